@@ -1,0 +1,9 @@
+module.exports = {
+  testMatch: ['<rootDir>/__test__/**/*.test.js'],
+  modulePathIgnorePatterns: ['<rootDir>/target/', '<rootDir>/.tools/'],
+  setupFilesAfterEnv: ['<rootDir>/__test__/support/setup.js'],
+  transform: {},
+  testTimeout: 60_000,
+  // The fault tests freeze and kill real servers, and should not compete for the cores.
+  maxWorkers: 1,
+};

@@ -1,0 +1,19 @@
+// Runs the tests that depend on the server against each supported one, from conda-forge.
+
+const fs = require('node:fs');
+const path = require('node:path');
+const { fail, fromCondaForge, output, run, runPackageBin } = require('./shell');
+
+const SERVERS = ['redis-server=6.2', 'redis-server=7', 'redis-server=8', 'valkey-server'];
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : SERVERS;
+
+run(process.execPath, ['scripts/build.js', '--wasm']);
+for (const server of chosen) {
+  const bin = fromCondaForge(server.replace('=', '-'), [server]);
+  if (!bin) fail(`Could not install ${server}. This script needs micromamba, mamba or conda.`);
+  const program = path.join(bin, server.split('=')[0]);
+  if (!fs.existsSync(program)) fail(`${server} has no ${program}`);
+  console.log(`\n${output(program, ['--version'])}`);
+  const env = { ...process.env, TEST_REDIS_SERVER: program };
+  runPackageBin('jest', 'jest', ['__test__/limiter', '__test__/redis'], { env, stdio: 'inherit' });
+}

@@ -1,0 +1,52 @@
+// Finds or installs the programs that builds and tests need beyond Node and Rust.
+
+const fs = require('node:fs');
+const path = require('node:path');
+const { fail, fromCondaForge, output, toolsFolder, tryRun, withPath } = require('./shell');
+
+/** The newest Rust for which conda-forge has both the wasm and the Linux arm64 library. */
+const CONDA_RUST = '1.94.0';
+
+function hasTarget(target) {
+  const folder = output('rustc', ['--print', 'target-libdir', '--target', target]);
+  return folder !== undefined && fs.existsSync(folder);
+}
+
+/** An environment whose cargo builds for `target`, or undefined. It downloads only if told to. */
+function rustFor(target, { install }) {
+  if (hasTarget(target)) return process.env;
+  const name = `rust-${target}`;
+  if (!fs.existsSync(path.join(toolsFolder, name, '.complete'))) {
+    if (!install) return undefined;
+    console.error(`Rust has no ${target} target; adding it`);
+    if (output('rustup', ['target', 'add', target]) !== undefined && hasTarget(target)) return process.env;
+  }
+  const bin = fromCondaForge(name, [`rust=${CONDA_RUST}`, `rust-std-${target}=${CONDA_RUST}`]);
+  return bin && withPath(bin);
+}
+
+function installWithApt(name) {
+  const [program, ...start] = process.getuid?.() === 0 ? ['apt-get'] : ['sudo', 'apt-get'];
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  const apt = (...args) => tryRun(program, [...start, '-qq', ...args], { env });
+  return output('apt-get', ['--version']) !== undefined && apt('update') && apt('install', '-y', name);
+}
+
+/** Puts `program` on this process's PATH. Each of `sources` names its package for one manager. */
+function provide(program, { conda, apt, brew }) {
+  const isThere = () =>
+    (process.env.PATH ?? '').split(path.delimiter).some((it) => fs.existsSync(path.join(it, program)));
+  if (isThere()) return;
+  console.error(`No ${program} on PATH; getting one through a package manager`);
+  // conda-forge first: it needs no root, and starts no system service.
+  const bin = conda && fromCondaForge(program, [conda]);
+  if (bin) process.env.PATH += `${path.delimiter}${bin}`;
+  else if (!(brew && tryRun('brew', ['install', brew])) && apt) installWithApt(apt);
+  if (!isThere()) fail(`Could not install ${program}. Install it, and run this again.`);
+}
+
+function provideRedis() {
+  provide('redis-server', { conda: 'redis-server', apt: 'redis-server', brew: 'redis' });
+}
+
+module.exports = { provide, provideRedis, rustFor };
