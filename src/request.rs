@@ -1,0 +1,106 @@
+//! A request and its answer as flat arrays of numbers, the cheapest thing to pass between
+//! JavaScript, Rust and Lua. `lib/request.ts` and `redis/script/request.lua` mirror this file.
+
+pub type Millis = i64;
+pub type Units = u64;
+
+const OPERATION: usize = 0;
+const COST: usize = 1;
+const BLOCK: usize = 2;
+const SLICE: usize = 3;
+const GENERATION: usize = 4;
+const HIT_TIME: usize = 5;
+// 6 is the layout, which only the Redis script reads.
+const WINDOW_COUNT: usize = 7;
+const WINDOWS: usize = 8;
+
+/// A decision's answer is a verdict, two details, then a count and a reset time per window.
+/// The details are the hit's generation and time when allowed, else the wait and its window.
+pub const ANSWER_WINDOWS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operation {
+    Consume,
+    /// `isAllowed`: logs denials too.
+    Attempt,
+    Peek,
+    Refund,
+    Block,
+    Reset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Denied = 0,
+    Allowed = 1,
+    Blocked = 2,
+}
+
+impl From<Verdict> for f64 {
+    fn from(verdict: Verdict) -> Self {
+        f64::from(verdict as u8)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub span: Millis,
+    pub limit: Units,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a>(&'a [f64]);
+
+impl<'a> Request<'a> {
+    /// The request at the start of `numbers`.
+    pub fn read(numbers: &'a [f64]) -> Self {
+        Self(&numbers[..WINDOWS + 2 * numbers[WINDOW_COUNT] as usize])
+    }
+
+    pub fn operation(self) -> Operation {
+        use Operation::*;
+        [Consume, Attempt, Peek, Refund, Block, Reset][self.0[OPERATION] as usize]
+    }
+
+    pub fn cost(self) -> Units {
+        self.0[COST] as Units
+    }
+
+    pub fn block(self) -> Millis {
+        self.0[BLOCK] as Millis
+    }
+
+    /// The time under which a hit is logged: the counter rounds it up to a slice.
+    pub fn stamp(self, now: Millis) -> Millis {
+        match self.0[SLICE] as Millis {
+            1 => now,
+            slice => now + (-now).rem_euclid(slice),
+        }
+    }
+
+    /// The generation and time of the hit to refund.
+    pub fn receipt(self) -> (u64, Millis) {
+        (self.0[GENERATION] as u64, self.0[HIT_TIME] as Millis)
+    }
+
+    pub fn windows(self) -> impl Iterator<Item = Window> + 'a {
+        self.0[WINDOWS..].chunks_exact(2).map(|pair| Window {
+            span: pair[0] as Millis,
+            limit: pair[1] as Units,
+        })
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+impl<'a> Request<'a> {
+    pub fn numbers(self) -> &'a [f64] {
+        self.0
+    }
+
+    pub fn answer_length(self) -> usize {
+        match self.operation() {
+            Operation::Refund | Operation::Block | Operation::Reset => 1,
+            _ => ANSWER_WINDOWS + self.0.len() - WINDOWS,
+        }
+    }
+}
