@@ -1,0 +1,195 @@
+//! Carries reports from the Redis thread to a JavaScript function.
+//!
+//! napi's `ThreadsafeFunction` holds its function for good, which would keep a dropped limiter and
+//! its connection alive, and it cannot tell Jest that it keeps nothing open. This one holds the
+//! function, and the process, only between `hold(true)` and `hold(false)`.
+
+use crate::redis::{FaultKind, Outcomes, Report};
+use napi::bindgen_prelude::{FnArgs, FromNapiValue, Function, Object, ToNapiValue, Unknown};
+use napi::{Env, JsValue, Result, check_status, sys};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+struct Handles {
+    queue: sys::napi_threadsafe_function,
+    receiver: sys::napi_ref,
+}
+
+// SAFETY: other threads only call the threadsafe function, which Node-API allows.
+unsafe impl Send for Handles {}
+
+/// The handles are `None` once Node has finalised the queue, as it does when a worker ends.
+#[derive(Clone)]
+pub struct Mailbox(Arc<Mutex<Option<Handles>>>);
+
+impl Mailbox {
+    /// `resource` is what async hooks see of the mailbox.
+    pub fn open(env: &Env, receiver: Unknown, resource: Object) -> Result<Self> {
+        let mailbox = Self(Arc::default());
+        let name = env.create_string("sliding-limiter")?;
+        let (mut queue, mut weak) = (null_mut(), null_mut());
+        // SAFETY: this is the JavaScript thread, and `finalise` frees the box and the reference.
+        unsafe {
+            check_status!(sys::napi_create_reference(
+                env.raw(),
+                receiver.raw(),
+                0,
+                &mut weak
+            ))?;
+            check_status!(sys::napi_create_threadsafe_function(
+                env.raw(),
+                null_mut(),
+                resource.raw(),
+                name.raw(),
+                0,
+                1,
+                Box::into_raw(Box::new(mailbox.clone())).cast(),
+                Some(finalise),
+                weak.cast(),
+                Some(deliver),
+                &mut queue,
+            ))?;
+            check_status!(sys::napi_unref_threadsafe_function(env.raw(), queue))?;
+        }
+        *mailbox.handles() = Some(Handles {
+            queue,
+            receiver: weak,
+        });
+        Ok(mailbox)
+    }
+
+    fn handles(&self) -> MutexGuard<'_, Option<Handles>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Calls must alternate, starting with `true`.
+    pub fn hold(&self, env: &Env, held: bool) -> Result<()> {
+        let Some(Handles { queue, receiver }) = *self.handles() else {
+            return Ok(());
+        };
+        // SAFETY: only `finalise` frees the handles, and it runs on this same thread.
+        unsafe {
+            if held {
+                check_status!(sys::napi_reference_ref(env.raw(), receiver, null_mut()))?;
+                check_status!(sys::napi_ref_threadsafe_function(env.raw(), queue))
+            } else {
+                check_status!(sys::napi_reference_unref(env.raw(), receiver, null_mut()))?;
+                check_status!(sys::napi_unref_threadsafe_function(env.raw(), queue))
+            }
+        }
+    }
+
+    pub fn post(&self, report: Report) {
+        let mut handles = self.handles();
+        let Some(Handles { queue, .. }) = *handles else {
+            return;
+        };
+        let report = Box::into_raw(Box::new(report));
+        let mode = sys::ThreadsafeFunctionCallMode::nonblocking;
+        // SAFETY: the lock keeps `finalise` out, and the box is ours again if the call is refused.
+        unsafe {
+            if sys::napi_call_threadsafe_function(queue, report.cast(), mode)
+                != sys::Status::napi_ok
+            {
+                drop(Box::from_raw(report));
+                *handles = None;
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        if let Some(Handles { queue, .. }) = self.handles().take() {
+            let mode = sys::ThreadsafeFunctionReleaseMode::release;
+            // SAFETY: the handles were taken, so this is the queue's last use.
+            unsafe { sys::napi_release_threadsafe_function(queue, mode) };
+        }
+    }
+}
+
+unsafe extern "C" fn finalise(env: sys::napi_env, mailbox: *mut c_void, receiver: *mut c_void) {
+    // SAFETY: both pointers come from `open`, and Node calls this once.
+    unsafe {
+        Box::from_raw(mailbox.cast::<Mailbox>()).handles().take();
+        sys::napi_delete_reference(env, receiver.cast());
+    }
+}
+
+unsafe extern "C" fn deliver(
+    env: sys::napi_env,
+    _: sys::napi_value,
+    receiver: *mut c_void,
+    report: *mut c_void,
+) {
+    // SAFETY: `post` boxed the report. Node passes no env when it only wants that freed.
+    unsafe {
+        let report = *Box::from_raw(report.cast::<Report>());
+        if !env.is_null() {
+            // It fails only when the environment is ending, and then nobody is left to tell.
+            _ = call_receiver(env, receiver.cast(), report);
+        }
+    }
+}
+
+/// A copy of the numbers in an `ArrayBuffer`.
+struct Numbers(Vec<f64>);
+
+impl ToNapiValue for Numbers {
+    unsafe fn to_napi_value(env: sys::napi_env, numbers: Self) -> Result<sys::napi_value> {
+        let bytes: &[u8] = bytemuck::cast_slice(&numbers.0);
+        let (mut data, mut buffer) = (null_mut(), null_mut());
+        // SAFETY: the new buffer has room for exactly these bytes.
+        unsafe {
+            check_status!(sys::napi_create_arraybuffer(
+                env,
+                bytes.len(),
+                &mut data,
+                &mut buffer
+            ))?;
+            if !bytes.is_empty() {
+                data.cast::<u8>()
+                    .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            }
+        }
+        Ok(buffer)
+    }
+}
+
+/// Numbers, health, and for failures the code, the message and whether the calls may have run.
+type Arguments = (Option<Numbers>, bool, Option<(&'static str, String, bool)>);
+
+fn arguments(report: Report) -> Arguments {
+    let Report::Progress { outcomes, healthy } = report else {
+        return (None, false, None);
+    };
+    match outcomes {
+        Outcomes::Answers(numbers) => (Some(Numbers(numbers)), healthy, None),
+        Outcomes::Failures {
+            tickets,
+            fault,
+            may_have_run,
+        } => {
+            let code = match fault.kind {
+                FaultKind::Unavailable => "STORE_UNAVAILABLE",
+                FaultKind::Timeout => "STORE_TIMEOUT",
+                FaultKind::Refused => "STORE_REFUSED",
+                FaultKind::WrongType => "WRONG_TYPE",
+            };
+            let failure = (code, fault.message.to_string(), may_have_run);
+            (Some(Numbers(tickets)), healthy, Some(failure))
+        }
+    }
+}
+
+unsafe fn call_receiver(env: sys::napi_env, receiver: sys::napi_ref, report: Report) -> Result<()> {
+    let mut value = null_mut();
+    // SAFETY: the caller is on the JavaScript thread, with a reference that is not yet deleted.
+    unsafe {
+        check_status!(sys::napi_get_reference_value(env, receiver, &mut value))?;
+        if !value.is_null() {
+            let function = Function::<FnArgs<Arguments>, Unknown>::from_napi_value(env, value)?;
+            function.call(arguments(report).into())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! The addon's exports. `lib/addon.ts` declares them.
+
+mod mailbox;
+mod memory;
+mod redis;
+mod target;

@@ -1,0 +1,24 @@
+//! The Redis store's side of the wire: batching, routing, timeouts and reconnection.
+//!
+//! One rule shapes all of it: a call is sent again only after a reply that proves it did not run.
+
+mod call;
+mod client;
+mod connection;
+mod discovery;
+mod fault;
+mod flight;
+mod lane;
+mod outbox;
+mod router;
+mod script;
+mod server;
+mod target;
+mod tls;
+
+pub use call::read_batch;
+pub use client::{Client, Report};
+pub use fault::FaultKind;
+pub use outbox::Outcomes;
+pub use target::{Access, Address, Target, Topology};
+pub use tls::Tls;
