@@ -1,0 +1,222 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+/** An exact sliding-window rate limiter: no span of one window admits more than the limit. */
+declare class RateLimiter {
+  /** Allows `limit` units per id in any span of `windowInSeconds`. */
+  constructor(
+    limit: RateLimiter.Numeric,
+    windowInSeconds: RateLimiter.Numeric,
+    options?: RateLimiter.Options,
+  );
+  /** Allows a call only if it fits all of up to 8 windows. */
+  constructor(windows: readonly RateLimiter.Window[], options?: RateLimiter.Options);
+
+  /** The first window's limit. */
+  readonly limit: number;
+  /** The first window's length. */
+  readonly windowInMs: number;
+  /** What gives degraded answers. */
+  readonly onStoreError: RateLimiter.StoreErrorPolicy;
+
+  /** Logs the attempt even when it is denied, so a client must pause to get in again. */
+  isAllowed(id: unknown): Promise<RateLimiter.Attempt>;
+  /** Logs the cost only if it fits every window. */
+  consume(id: unknown, options?: RateLimiter.CallOptions): Promise<RateLimiter.Decision>;
+  /** Says whether `consume` would pass now, and changes nothing. */
+  peek(id: unknown, options?: RateLimiter.CallOptions): Promise<RateLimiter.Decision>;
+  /** Resolves once the call is admitted, first come first served per id. */
+  wait(id: unknown, options?: RateLimiter.WaitOptions): Promise<RateLimiter.Decision>;
+  /** Takes back all or part of a decision's charge, and resolves to the units taken back. */
+  refund(decision: RateLimiter.Decision, cost?: RateLimiter.Numeric): Promise<number>;
+  /** Denies the id for at least this long. */
+  block(id: unknown, seconds: RateLimiter.Numeric): Promise<void>;
+  /** Forgets the id's log and its block. */
+  reset(id: unknown): Promise<void>;
+  /** Resolves once the store answers, or rejects with the cause. */
+  ready(): Promise<void>;
+  stats(): RateLimiter.Stats;
+  /** Settles what is pending and lets go of the store. A process exits without it too. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+
+  on<Name extends keyof RateLimiter.Events>(event: Name, listener: RateLimiter.Events[Name]): this;
+  once<Name extends keyof RateLimiter.Events>(event: Name, listener: RateLimiter.Events[Name]): this;
+  off<Name extends keyof RateLimiter.Events>(event: Name, listener: RateLimiter.Events[Name]): this;
+  removeListener<Name extends keyof RateLimiter.Events>(
+    event: Name,
+    listener: RateLimiter.Events[Name],
+  ): this;
+}
+
+declare namespace RateLimiter {
+  export { RateLimiter };
+
+  /** A number, or its text as an environment variable holds it. */
+  export type Numeric = number | string;
+
+  export interface Window {
+    limit: Numeric;
+    windowInSeconds: Numeric;
+    /** Shown in decisions and in draft-8 headers. */
+    name?: string | undefined;
+  }
+
+  export type StoreErrorPolicy = 'memory' | 'allow' | 'deny' | 'throw';
+
+  export interface Options {
+    /** Default `'redis'`. `'memory'` is private to this instance. */
+    store?: 'redis' | 'memory' | undefined;
+    /** Default `REDIS_URL`, else `redis://127.0.0.1:6379`. */
+    redis?: string | URL | RedisServer | RedisSentinels | RedisCluster | undefined;
+    /** What answers when Redis cannot. Default `'memory'`: the same limits, per process. */
+    onStoreError?: StoreErrorPolicy | undefined;
+    /** The longest that Redis may stay silent while calls wait. Default 500. */
+    timeoutMs?: Numeric | undefined;
+    /** Limiters share counts only if name and longest window agree. Default: from the limits. */
+    name?: string | undefined;
+    /** Starts every Redis key. Default `'sl:'`, or `'rate_limit:'` for the zset layout. */
+    prefix?: string | undefined;
+    /** A denial blocks the id for this long. */
+    blockInSeconds?: Numeric | undefined;
+    /** `'counter'` rounds times up to a 60th of the window, for limits too large to log. */
+    algorithm?: 'log' | 'counter' | undefined;
+    /** `'zset'` shares a plain sorted set per id with other code. */
+    layout?: 'compact' | 'zset' | undefined;
+    /** How long a denial of `consume` may be repeated without asking Redis. Default 100. */
+    denyCacheMs?: Numeric | undefined;
+    /** The most ids that the memory store holds. Default 1,000,000. */
+    maxKeys?: Numeric | undefined;
+    /** The memory store's time in milliseconds. Default `Date.now`. */
+    clock?: (() => number) | undefined;
+  }
+
+  /** The contents of a PEM file. */
+  export type Pem = string | Uint8Array | readonly (string | Uint8Array)[];
+
+  export interface TlsOptions {
+    /** Trusted instead of the system's roots. */
+    ca?: Pem | undefined;
+    cert?: Pem | undefined;
+    key?: Pem | undefined;
+    /** The name that the certificate must have, if not the host's. */
+    servername?: string | undefined;
+    /** Certificates are always verified. */
+    rejectUnauthorized?: true | undefined;
+  }
+
+  export interface RedisAddress {
+    host?: string | undefined;
+    port?: Numeric | undefined;
+  }
+
+  export interface RedisAccess {
+    username?: string | undefined;
+    password?: string | undefined;
+    db?: Numeric | undefined;
+    tls?: boolean | TlsOptions | undefined;
+  }
+
+  export interface RedisServer extends RedisAddress, RedisAccess {
+    /** A URL, for the other fields to add to. */
+    url?: string | undefined;
+    /** A unix socket. */
+    path?: string | undefined;
+  }
+
+  export interface RedisSentinels extends RedisAccess {
+    sentinels: readonly (string | RedisAddress)[];
+    /** The primary's name among the Sentinels. */
+    name: string;
+    sentinelUsername?: string | undefined;
+    sentinelPassword?: string | undefined;
+    /** Default: the same as `tls`. */
+    sentinelTLS?: boolean | TlsOptions | undefined;
+  }
+
+  export interface RedisCluster extends RedisAccess {
+    /** Some of the nodes. The rest are discovered. */
+    cluster: readonly (string | RedisAddress)[];
+  }
+
+  export interface CallOptions {
+    /** Default 1. */
+    cost?: Numeric | undefined;
+    /** The limit for this call: a number, or one per window. */
+    limit?: Numeric | readonly Numeric[] | undefined;
+  }
+
+  export interface WaitOptions extends CallOptions {
+    signal?: AbortSignal | undefined;
+  }
+
+  export interface Attempt {
+    allowed: boolean;
+    /** Attempts in the window, denied ones included. */
+    count: number;
+  }
+
+  export interface Usage {
+    limit: number;
+    /** Units in the window after this call. */
+    count: number;
+    /** Never negative, and 0 while the id is blocked. */
+    remaining: number;
+    /** Until the window's oldest hit expires; 0 for an empty window. */
+    resetMs: number;
+  }
+
+  export interface WindowUsage extends Usage {
+    name: string;
+    windowInSeconds: number;
+  }
+
+  /** Its usage is that of the window with the longest wait, else of the one with least left. */
+  export interface Decision extends Usage {
+    allowed: boolean;
+    /** 0 when allowed, else the exact wait. `Infinity` if the cost can never fit. */
+    retryAfterMs: number;
+    windows: WindowUsage[];
+    /** True when `onStoreError` gave this answer and Redis did not. */
+    degraded: boolean;
+  }
+
+  export interface Stats {
+    allowed: number;
+    denied: number;
+    /** Those of `allowed` and `denied` that `onStoreError` gave. */
+    degraded: number;
+    /** Calls of any kind that Redis did not answer. */
+    storeErrors: number;
+    /** Calls that await Redis now. */
+    pending: number;
+    /** Ids held in memory. With Redis, those counted there during outages. */
+    keys: number;
+    /** Ids dropped at `maxKeys` while they still counted. */
+    evicted: number;
+  }
+
+  export interface Events {
+    degraded: (error: RateLimiterError) => void;
+    recovered: () => void;
+  }
+
+  export type ErrorCode =
+    | 'INVALID_ARGUMENT'
+    | 'UNSUPPORTED'
+    | 'ENGINE_UNAVAILABLE'
+    | 'CLOSED'
+    | 'ABORTED'
+    | 'COST_EXCEEDS_LIMIT'
+    | 'STORE_UNAVAILABLE'
+    | 'STORE_TIMEOUT'
+    | 'STORE_REFUSED'
+    | 'WRONG_TYPE'
+    | 'QUEUE_FULL';
+
+  export class RateLimiterError extends Error {
+    constructor(code: ErrorCode, message: string, options?: { cause?: unknown });
+    readonly code: ErrorCode;
+  }
+}
+
+export = RateLimiter;
