@@ -1,0 +1,159 @@
+import type { FastifyInstance, FastifyPluginAsync, HookHandlerDoneFunction } from 'fastify';
+import fastifyPlugin from 'fastify-plugin';
+import { misuse } from '../errors';
+import { addressKey as foldAddress } from '../http/address';
+import { GATE_OPTIONS } from '../http/gate';
+import { type OpenedLimiter, openLimiter } from '../http/limiters';
+import Limiter from '../index';
+import { choice, defined, fields } from '../input';
+import type { Decision, RateLimiter } from '../public';
+import { Warnings } from '../warnings';
+import { type Hook, type HookOptions, makeHook } from './fastify-hook';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** The decision of the last rate limit that the request met. */
+    rateLimit?: Decision;
+  }
+  interface FastifyContextConfig {
+    /** The route's own limit or settings, or `false` for none. */
+    rateLimit?: plugin.RouteLimitOptions | false;
+  }
+}
+
+type Settings = plugin.RouteLimitOptions;
+type Stage = (typeof STAGES)[number];
+type RouteConfig = { rateLimit?: unknown } & Record<symbol, unknown>;
+
+const STAGES = ['onRequest', 'preParsing', 'preValidation', 'preHandler'] as const;
+const ROUTE_OPTIONS = [...GATE_OPTIONS, 'hook'];
+/** `register` passes its own options on to the plugin. */
+const PLUGIN_OPTIONS = [...ROUTE_OPTIONS, 'global', 'logLevel', 'logSerializers'];
+/** Where registrations nest, the innermost alone applies a route's own limit. */
+const OWNER = Symbol('sliding-limiter owner');
+
+function atStage(stage: Stage, hook: Hook): Hook {
+  if (stage !== 'preParsing') return hook;
+  const withPayload = (
+    ...[request, reply, _payload, done]: [never, never, unknown, HookHandlerDoneFunction]
+  ) => hook(request, reply, done);
+  return withPayload as unknown as Hook;
+}
+
+/** One registration of the plugin: its global limit, and the limits that routes set. */
+class Limits {
+  readonly stage: Stage;
+  readonly #options: Settings;
+  readonly #opened: OpenedLimiter[] = [];
+  readonly #warnings = new Warnings();
+  readonly #shared: RateLimiter | undefined;
+  readonly #global: Hook | undefined;
+  readonly #routeHooks = new WeakMap<object, Map<string, Hook>>();
+
+  constructor(options: plugin.RateLimitOptions) {
+    this.stage = choice('hook', options.hook, STAGES);
+    this.#options = options;
+    const { limiter, limit, windows } = options;
+    const isGlobal = choice('global', options.global, [true, false]);
+    if (isGlobal && (limiter ?? limit ?? windows ?? options.windowInSeconds) !== undefined) {
+      // Beside a ready limiter, the store's options are there for the routes' limits.
+      this.#shared = this.#open(limiter ? { limiter, limit, windows } : options);
+      this.#global = makeHook(this.#shared, options, this.#warnings);
+    }
+  }
+
+  /** The route's hook and the stage at which it runs. */
+  forRoute(method: string | string[], url: string, config: RouteConfig): [Hook | undefined, Stage] {
+    const option = config.rateLimit;
+    if (option === undefined || option === false)
+      return [option === false ? undefined : this.#global, this.stage];
+    const own: Settings = defined(fields('config.rateLimit', option, ROUTE_OPTIONS));
+    // Fastify adds a HEAD twin of a GET route, and a twin with a slash under a prefix.
+    const path = url.replace(/(.)\/$/, '$1');
+    const routes = [method].flat().map((one) => `${one === 'HEAD' ? 'GET' : one} ${path}`);
+    const known = this.#routeHooks.get(option as object) ?? new Map<string, Hook>();
+    this.#routeHooks.set(option as object, known);
+    const hook = known.get(routes[0]) ?? this.#makeRouteHook(own, routes[0]);
+    for (const route of routes) known.set(route, hook);
+    return [hook, choice('hook', own.hook ?? this.stage, STAGES)];
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#opened.map((opened) => opened.close()));
+  }
+
+  #makeRouteHook(own: Settings, route: string): Hook {
+    const { limiter: _, name, limit, windowInSeconds, windows, limitFor, ...inherited } = this.#options;
+    const setsLimit = (own.limit ?? own.windowInSeconds ?? own.windows ?? own.limiter) !== undefined;
+    if (!setsLimit && this.#shared) {
+      // It throws if the route has options that only a limit of its own could use.
+      const { limiter } = openLimiter(Limiter, { ...own, limiter: this.#shared });
+      return makeHook(limiter, { ...this.#options, ...own }, this.#warnings);
+    }
+    const limits = own.windows
+      ? {}
+      : setsLimit
+        ? { limit, windowInSeconds }
+        : { limit, windowInSeconds, windows, limitFor };
+    const settings = { ...inherited, ...limits, name: name ? `${name} ${route}` : route, ...own };
+    const hook = makeHook(this.#open(own.limiter ? own : settings), settings, this.#warnings);
+    return (request, reply, done) => {
+      const config = request.routeOptions.config as unknown as RouteConfig;
+      config[OWNER] ??= this;
+      if (config[OWNER] === this) hook(request, reply, done);
+      else done();
+    };
+  }
+
+  #open(settings: Settings): RateLimiter {
+    const opened = openLimiter(Limiter, settings);
+    this.#opened.push(opened);
+    return opened.limiter;
+  }
+}
+
+async function register(app: FastifyInstance, options: plugin.RateLimitOptions): Promise<void> {
+  const limits = new Limits(fields('options', options, PLUGIN_OPTIONS));
+  const seen = Symbol('sliding-limiter seen');
+  if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);
+  app.addHook('onClose', () => limits.close());
+
+  // On the route itself the limit runs after the route's other hooks, such as authentication.
+  app.addHook('onRoute', (route) => {
+    const config = { ...route.config, [seen]: true, [OWNER]: limits };
+    const [hook, stage] = limits.forRoute(route.method, route.url, config);
+    route.config = config;
+    if (hook) route[stage] = [route[stage] ?? [], atStage(stage, hook)].flat() as never;
+  });
+
+  // Unknown URLs, and routes that were declared before the plugin loaded, must not go unlimited.
+  const limitUnseen: Hook = (request, reply, done) => {
+    const { config, method, url = '' } = request.routeOptions;
+    if ((config as unknown as RouteConfig)[seen]) return done();
+    const [hook, stage] = limits.forRoute(method, url, config as unknown as RouteConfig);
+    if (stage !== limits.stage)
+      throw misuse(`${url} sets its own hook, so await the plugin's register before it`);
+    if (hook) hook(request, reply, done);
+    else done();
+  };
+  app.addHook(limits.stage as 'onRequest', atStage(limits.stage, limitUnseen));
+}
+
+const plugin: FastifyPluginAsync<plugin.RateLimitOptions> & { addressKey: typeof foldAddress } =
+  Object.assign(fastifyPlugin(register, { fastify: '5.x', name: 'sliding-limiter' }), {
+    addressKey: foldAddress,
+  });
+
+declare namespace plugin {
+  export interface RouteLimitOptions extends HookOptions {
+    /** When to decide. Default `'onRequest'`; a later one sees what authentication found. */
+    hook?: Stage | undefined;
+  }
+
+  export interface RateLimitOptions extends RouteLimitOptions {
+    /** False limits only the routes that have `config.rateLimit`. */
+    global?: boolean | undefined;
+  }
+}
+
+export = plugin;

@@ -1,0 +1,1 @@
+export { addressKey, type RateLimitOptions, rateLimit } from './hono.js';

@@ -1,0 +1,91 @@
+import { misuse } from '../errors';
+import { choice } from '../input';
+import type { Decision, WindowUsage } from '../public';
+
+const FORMATS = ['draft-8', 'draft-7', 'draft-6', 'legacy'] as const;
+export type HeaderFormat = (typeof FORMATS)[number];
+
+/** How a framework reads and sets a response's headers. */
+export interface HeaderAccess<Response> {
+  getHeader(response: Response, name: string): unknown;
+  setHeader(response: Response, name: string, value: string): void;
+}
+
+export function seconds(ms: number): number {
+  return Math.ceil(ms / 1000);
+}
+
+/** A structured-field string, which holds only printable ASCII. */
+function quoted(name: string): string {
+  const ascii = name.toWellFormed().replace(/[^ -~]+/g, encodeURIComponent);
+  return `"${ascii.replace(/["\\]/g, '\\$&')}"`;
+}
+
+function readFormats(option: unknown): HeaderFormat[] {
+  if (option === false) return [];
+  const list: unknown[] = Array.isArray(option) ? option : [option === true ? undefined : option];
+  const formats = new Set(list.map((format) => choice('headers', format, FORMATS)));
+  if (formats.has('draft-7') && formats.has('draft-8')) {
+    throw misuse(
+      "headers cannot have both 'draft-7' and 'draft-8', which give the RateLimit field different forms",
+    );
+  }
+  return [...formats];
+}
+
+function decidingWindow({ windows, limit, count, resetMs }: Decision): WindowUsage {
+  return (
+    windows.find((one) => one.limit === limit && one.count === count && one.resetMs === resetMs) ?? windows[0]
+  );
+}
+
+export class HeaderWriter<Response> {
+  readonly #formats: readonly HeaderFormat[];
+  readonly #access: HeaderAccess<Response>;
+  /** A limiter's windows keep their names, so each is quoted once. */
+  readonly #names: string[] = [];
+
+  constructor(option: unknown, access: HeaderAccess<Response>) {
+    this.#formats = readFormats(option);
+    this.#access = access;
+  }
+
+  write(response: Response, decision: Decision): void {
+    for (const format of this.#formats) {
+      if (format === 'draft-8') this.#writeLists(response, decision);
+      else this.#writeDeciding(response, decision, format);
+    }
+  }
+
+  #writeLists(response: Response, { windows }: Decision): void {
+    let policies = this.#access.getHeader(response, 'ratelimit-policy');
+    let usages = this.#access.getHeader(response, 'ratelimit');
+    for (let index = 0; index < windows.length; index++) {
+      const window = windows[index];
+      this.#names[index] ??= quoted(window.name);
+      const policy = `${this.#names[index]};q=${window.limit};w=${Math.ceil(window.windowInSeconds)}`;
+      const usage = `${this.#names[index]};r=${window.remaining};t=${seconds(window.resetMs)}`;
+      policies = policies ? `${policies}, ${policy}` : policy;
+      usages = usages ? `${usages}, ${usage}` : usage;
+    }
+    this.#access.setHeader(response, 'RateLimit-Policy', policies as string);
+    this.#access.setHeader(response, 'RateLimit', usages as string);
+  }
+
+  #writeDeciding(response: Response, decision: Decision, format: HeaderFormat): void {
+    const { limit, remaining, resetMs } = decision;
+    const set = (name: string, value: string | number) =>
+      this.#access.setHeader(response, name, String(value));
+    if (format === 'draft-7') {
+      set('RateLimit', `limit=${limit}, remaining=${remaining}, reset=${seconds(resetMs)}`);
+    } else {
+      const start = format === 'legacy' ? 'X-RateLimit' : 'RateLimit';
+      set(`${start}-Limit`, limit);
+      set(`${start}-Remaining`, remaining);
+      set(`${start}-Reset`, seconds(format === 'legacy' ? Date.now() + resetMs : resetMs));
+    }
+    if (format !== 'legacy' && !this.#formats.includes('draft-8')) {
+      set('RateLimit-Policy', `${limit};w=${Math.ceil(decidingWindow(decision).windowInSeconds)}`);
+    }
+  }
+}
