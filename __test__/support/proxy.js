@@ -1,0 +1,85 @@
+// A relay in front of a real Redis, for what no server does on request.
+
+const { createHash } = require('node:crypto');
+const { once } = require('node:events');
+const net = require('node:net');
+const { stopLater } = require('./cleanup');
+
+/** The whole command at `from` and where it ends, or undefined. Bytes are latin1 characters. */
+function parseCommand(text, from) {
+  let at = from;
+  const readCount = () => {
+    const end = text.indexOf('\r\n', at);
+    const count = end < 0 ? Number.NaN : Number(text.slice(at + 1, end));
+    at = end + 2;
+    return count;
+  };
+  const words = [];
+  const wordCount = readCount();
+  while (words.length < wordCount) {
+    const length = readCount();
+    if (!(at + length + 2 <= text.length)) return undefined;
+    words.push(text.slice(at, at + length));
+    at += length + 2;
+  }
+  return words.length > 0 ? { words, end: at } : undefined;
+}
+
+/** `rewrite(words)` may change each command. With `dropReplies`, a reply cuts the connection instead. */
+async function startProxy(server, { rewrite = (words) => words, replyDelayMs } = {}) {
+  const sockets = new Set();
+  const proxy = { server, dropReplies: false };
+  const listener = net.createServer({ noDelay: true }, (client) => {
+    const upstream = net.connect({ host: '127.0.0.1', port: proxy.server.port, noDelay: true });
+    for (const [socket, other] of [
+      [client, upstream],
+      [upstream, client],
+    ]) {
+      sockets.add(socket);
+      socket.on('error', () => {}).on('close', () => other.destroy());
+    }
+    upstream.on('data', (bytes) => {
+      if (proxy.dropReplies) client.destroy();
+      else if (replyDelayMs) setTimeout(() => client.write(bytes), replyDelayMs);
+      else client.write(bytes);
+    });
+    let unread = '';
+    client.setEncoding('latin1').on('data', (chunk) => {
+      unread += chunk;
+      let [at, out] = [0, ''];
+      for (let command = parseCommand(unread, 0); command; command = parseCommand(unread, at)) {
+        const words = rewrite(command.words);
+        out += `*${words.length}\r\n${words.map((word) => `$${word.length}\r\n${word}\r\n`).join('')}`;
+        at = command.end;
+      }
+      unread = unread.slice(at);
+      upstream.write(out, 'latin1');
+    });
+  });
+  await once(listener.listen(0, '127.0.0.1'), 'listening');
+  stopLater(() => {
+    for (const socket of sockets) socket.destroy();
+    listener.close();
+  });
+  return Object.assign(proxy, { url: `redis://127.0.0.1:${listener.address().port}` });
+}
+
+/**
+ * Redis at a time that the test sets. The script is the real one but for its TIME command. Keys
+ * expire by the server's own clock, so `clock.now` must be ahead of that.
+ */
+function startClockProxy(server, clock) {
+  const sha1 = (text) => createHash('sha1').update(text, 'latin1').digest('hex');
+  const digests = new Map();
+  const rewrite = ([name, script, ...rest]) => {
+    const time = [`${(clock.now % 1000) * 1000}`, `${Math.floor(clock.now / 1000)}`];
+    if (name === 'EVALSHA') return [name, digests.get(script), ...rest, ...time];
+    const [before, after] = script.split("call('TIME')");
+    const timed = `${before}{ table.remove(ARGV), table.remove(ARGV) }${after}`;
+    digests.set(sha1(script), sha1(timed));
+    return [name, timed, ...rest, ...time];
+  };
+  return startProxy(server, { rewrite });
+}
+
+module.exports = { startClockProxy, startProxy };

@@ -1,0 +1,89 @@
+// The stores that the shared suites run on.
+
+const RateLimiter = require('sliding-limiter');
+const WasmLimiter = require('sliding-limiter/wasm');
+const { stopLater } = require('./cleanup');
+const { startClockProxy } = require('./proxy');
+const { startRedis } = require('./redis');
+
+/** Long enough that a busy machine causes no outage where a test wants none. */
+const PATIENT = { timeoutMs: 20_000 };
+let prefixes = 0;
+
+/** A limiter that is closed after the test. */
+function open(...args) {
+  return track(new RateLimiter(...args));
+}
+
+function track(limiter) {
+  stopLater(() => limiter.close());
+  return limiter;
+}
+
+/** The limiter's events from now on: each outage's error code, and 'recovered'. */
+function record(limiter) {
+  const events = [];
+  limiter.on('degraded', ({ code }) => events.push(code)).on('recovered', () => events.push('recovered'));
+  return events;
+}
+
+/** Options for keys that no other test uses, and errors instead of degraded answers. */
+function strictRedis(redis) {
+  return { redis, prefix: `t${++prefixes}:`, onStoreError: 'throw', ...PATIENT };
+}
+
+/**
+ * For a describe block. `setUp` resolves to the class and a function that gives each test's
+ * options; the result makes limiters with them, from the constructor's arguments.
+ */
+function useStore(setUp) {
+  let [Limiter, optionsForTest, base] = [];
+  beforeAll(async () => {
+    [Limiter, optionsForTest] = await setUp();
+  });
+  beforeEach(() => {
+    base = optionsForTest();
+  });
+  return (...args) => {
+    const at = Array.isArray(args[0]) ? 1 : 2;
+    return track(new Limiter(...args.slice(0, at), { ...base, ...args[at] }));
+  };
+}
+
+const inMemory = (Limiter, clock) => () => [
+  Limiter,
+  () => ({ store: 'memory', clock: clock && (() => clock.now) }),
+];
+const onRedis = (start) => async () => {
+  const redis = await start();
+  return [RateLimiter, () => strictRedis(redis)];
+};
+
+/** A time that tests set, in seconds from a start that is ahead of Redis's own clock. */
+class TestClock {
+  constructor() {
+    this.origin = (Math.floor(Date.now() / 86_400_000) + 2) * 86_400_000;
+    this.now = this.origin;
+  }
+
+  set(seconds) {
+    this.now = this.origin + Math.round(seconds * 1000);
+  }
+}
+
+/** Declares `suite(make, clock)` for memory, wasm and Redis, each at a time that it sets. */
+function onEveryClock(suite) {
+  describe.each(['memory', 'wasm', 'Redis'])('%s', (store) => {
+    const clock = new TestClock();
+    const make = useStore(async () => {
+      if (store !== 'Redis') return inMemory(store === 'wasm' ? WasmLimiter : RateLimiter, clock)();
+      const { url } = await startClockProxy(await startRedis(), clock);
+      // The denial cache runs on real time.
+      return [RateLimiter, () => ({ ...strictRedis(url), denyCacheMs: 0 })];
+    });
+    beforeEach(() => clock.set(0));
+    suite(make, clock, store);
+  });
+}
+
+module.exports = { inMemory, onEveryClock, onRedis, open, PATIENT, record, strictRedis, TestClock, useStore };
