@@ -2,6 +2,7 @@
 //! whose reply was lost, which would count a hit twice, so only its plain connection is used.
 
 use super::fault::{Fault, reply_text};
+use super::script;
 use super::target::{Access, Address};
 use futures_util::future::{BoxFuture, Either, Fuse, FusedFuture, FutureExt, select, select_ok};
 use redis::aio::MultiplexedConnection;
@@ -87,18 +88,44 @@ impl Connection {
             greeting.cmd("SELECT").arg(access.db);
         }
         greeting.add_command(first);
-        let replies = match select(pin!(connection.send(greeting)), &mut connection.driver).await {
+        let reply = connection.exchange(greeting, address, access).await?;
+        Ok((connection, reply))
+    }
+
+    /// Connects, and makes sure that the server has the script and can run it.
+    pub async fn open_for_calls(address: &Address, access: &Access) -> Result<Self, Fault> {
+        // The source goes second: a server that wants a password takes so long a command for an
+        // attack, and hangs up without saying NOAUTH.
+        let (mut connection, reply) = Self::open(address, access, script::probe(false)).await?;
+        if matches!(reply, Value::ServerError(_)) {
+            let mut load = Pipeline::new();
+            load.add_command(script::probe(true));
+            connection.exchange(load, address, access).await?;
+        }
+        Ok(connection)
+    }
+
+    /// The pipeline's last reply. Any error but NOSCRIPT is a fault.
+    async fn exchange(
+        &mut self,
+        pipeline: Pipeline,
+        address: &Address,
+        access: &Access,
+    ) -> Result<Value, Fault> {
+        let replies = match select(pin!(self.send(pipeline)), &mut self.driver).await {
             Either::Left((replies, _)) => replies,
             Either::Right(((), replies)) => replies.await,
         };
         let mut last = Value::Nil;
         for reply in replies.map_err(|error| closed_early(address, access, &error))? {
-            if let Value::ServerError(error) = &reply {
-                return Err(Fault::unavailable(address, reply_text(error)));
+            match &reply {
+                Value::ServerError(error) if error.code() != "NOSCRIPT" => {
+                    return Err(Fault::unavailable(address, reply_text(error)));
+                }
+                _ => last = reply,
             }
-            last = reply;
         }
-        Ok((connection, last))
+        Ok(last)
     }
 
     /// The pipeline is queued when the future is first polled.

@@ -26,10 +26,19 @@ fn take_nonces(count: usize) -> f64 {
     (NEXT.fetch_add(count as u64, Ordering::Relaxed) % (1 << 47)) as f64
 }
 
-/// One script call for all of `calls`. With none, it only loads the script.
+/// One script call for all of `calls`.
 pub fn command(calls: &[Call]) -> Cmd {
+    invocation(calls, calls.iter().any(|call| call.needs_source))
+}
+
+/// A script call that decides nothing.
+pub fn probe(with_source: bool) -> Cmd {
+    invocation(&[], with_source)
+}
+
+fn invocation(calls: &[Call], with_source: bool) -> Cmd {
     let mut command = Cmd::with_capacity(calls.len() + 5, 64 * calls.len() + 160);
-    if calls.is_empty() || calls.iter().any(|call| call.needs_source) {
+    if with_source {
         command.arg("EVAL").arg(SOURCE);
     } else {
         command.arg("EVALSHA").arg(SHA.as_str());

@@ -6,7 +6,6 @@ use super::fault::Fault;
 use super::flight::{Bounce, Findings, Flight};
 use super::lane::Lane;
 use super::outbox::Outbox;
-use super::script;
 use super::target::{Address, Target};
 use futures_util::future::{BoxFuture, FutureExt};
 use std::collections::VecDeque;
@@ -100,9 +99,8 @@ impl Server {
             if pause > 0 {
                 sleep(Duration::from_millis(pause)).await;
             }
-            let opening = Connection::open(&address, &target.access, script::command(&[]));
-            let opened = timeout(patience, opening).await.ok()?;
-            Some(opened.map(|(connection, _)| connection))
+            let opening = Connection::open_for_calls(&address, &target.access);
+            timeout(patience, opening).await.ok()
         }));
     }
 

@@ -98,6 +98,8 @@ fn explain(error: io::Error) -> io::Error {
         "; the server needs a certificate that is not itself a CA (CA:FALSE)"
     } else if text.contains("not valid for name") {
         "; connect by that name or set tls.servername"
+    } else if text.contains("HandshakeFailure") {
+        "; if it expects a client certificate, set tls.cert and tls.key"
     } else {
         ""
     };
