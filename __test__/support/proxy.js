@@ -73,7 +73,7 @@ function startClockProxy(server, clock) {
   const digests = new Map();
   const rewrite = ([name, script, ...rest]) => {
     const time = [`${(clock.now % 1000) * 1000}`, `${Math.floor(clock.now / 1000)}`];
-    if (name === 'EVALSHA') return [name, digests.get(script), ...rest, ...time];
+    if (name === 'EVALSHA') return [name, digests.get(script) ?? script, ...rest, ...time];
     const [before, after] = script.split("call('TIME')");
     const timed = `${before}{ table.remove(ARGV), table.remove(ARGV) }${after}`;
     digests.set(sha1(script), sha1(timed));

@@ -1,0 +1,101 @@
+// The same small app on each framework, served over real HTTP.
+
+const { once } = require('node:events');
+const http = require('node:http');
+const { stopLater } = require('./cleanup');
+
+/** Serves a Node server or request listener on loopback, and returns a function that asks it. */
+async function serve(app) {
+  const server = app instanceof http.Server ? app : http.createServer(app);
+  if (!server.listening) await once(server.listen(0, '127.0.0.1'), 'listening');
+  stopLater(() => {
+    server.closeAllConnections();
+    server.close();
+  });
+  return client(server.address().port);
+}
+
+function client(port) {
+  const ask = (path = '/', { body, ...options } = {}) =>
+    new Promise((resolve, reject) => {
+      const request = http.request(
+        { host: '127.0.0.1', port, path, agent: false, ...options },
+        async (response) => {
+          const text = (await response.setEncoding('utf8').toArray()).join('');
+          resolve({ status: response.statusCode, headers: response.headers, text });
+        },
+      );
+      request.on('error', reject).end(body);
+    });
+  return Object.assign(ask, { port });
+}
+
+const statuses = (responses) => responses.map(({ status }) => status);
+
+function closing(middleware) {
+  stopLater(() => middleware.limiter.close());
+  return middleware;
+}
+
+// Each takes a list of middleware options and `handle(decision, header, rawResponse)`, which gives
+// the status. An error is answered with 500 and its message.
+
+const onExpress = (express) => ({
+  start(limits, handle, { trustProxy = false } = {}) {
+    const { rateLimit } = require('sliding-limiter/express');
+    const app = express().set('trust proxy', trustProxy);
+    for (const options of limits) app.use(closing(rateLimit(options)));
+    app.use(async (req, res) =>
+      res.status(await handle(req.rateLimit, (name) => req.get(name), res)).send('handled'),
+    );
+    app.use((error, _req, res, _next) => res.status(500).send(error.message));
+    return serve(app);
+  },
+  header: (req, name) => req.get(name),
+  status: (res) => res.statusCode,
+  answer: (text) => (req, res) => res.send(text(req.rateLimit)),
+});
+
+const onFastify = {
+  async start(limits, handle, { trustProxy = false } = {}) {
+    const app = require('fastify')({ trustProxy, forceCloseConnections: true });
+    stopLater(() => app.close());
+    app.setErrorHandler((error, _request, reply) => reply.code(500).send(error.message));
+    for (const options of limits) await app.register(require('sliding-limiter/fastify'), options);
+    app.get('/', async (request, reply) => {
+      reply.code(await handle(request.rateLimit, (name) => request.headers[name], reply.raw));
+      return 'handled';
+    });
+    await app.listen({ host: '127.0.0.1', port: 0 });
+    return client(app.server.address().port);
+  },
+  header: (request, name) => request.headers[name],
+  status: (reply) => reply.statusCode,
+  answer: (text) => (request) => text(request.rateLimit),
+};
+
+const onHono = {
+  start(limits, handle) {
+    const { rateLimit } = require('sliding-limiter/hono');
+    const app = new (require('hono').Hono)().onError((error, c) => c.text(error.message, 500));
+    for (const options of limits) app.use(closing(rateLimit(options)));
+    // A Response of the handler's own, which the headers must reach too.
+    app.get('/', async (c) => {
+      const status = await handle(c.get('rateLimit'), (name) => c.req.header(name), c.env.outgoing);
+      return new Response('handled', { status });
+    });
+    return serve(require('@hono/node-server').getRequestListener(app.fetch));
+  },
+  header: (c, name) => c.req.header(name),
+  status: (response) => response.status,
+  answer: (text) => (c) => c.text(text(c.get('rateLimit'))),
+};
+
+const FRAMEWORKS = {
+  'Express 4': onExpress(require('express4')),
+  'Express 5': onExpress(require('express')),
+  Fastify: onFastify,
+  Hono: onHono,
+};
+
+module.exports = { client, FRAMEWORKS, serve, statuses };
