@@ -1,0 +1,127 @@
+const Fastify = require('fastify');
+const plugin = require('sliding-limiter/fastify');
+const { client, statuses } = require('../support/apps');
+const { stopLater } = require('../support/cleanup');
+const { startRedis } = require('../support/redis');
+const { open, strictRedis } = require('../support/stores');
+const { inTurn, until } = require('../support/util');
+
+let server;
+beforeAll(async () => {
+  server = await startRedis();
+});
+
+const minute = (limit) => ({ limit, windowInSeconds: 60 });
+const limited = (rateLimit) => ({ config: { rateLimit } });
+const hello = async () => 'hello';
+
+function newApp() {
+  const app = Fastify({ forceCloseConnections: true });
+  stopLater(() => app.close());
+  return app;
+}
+
+/** The statuses of requests such as 'POST /login', made in turn. */
+async function visit(app, ...requests) {
+  if (!app.server.listening) await app.listen({ host: '127.0.0.1', port: 0 });
+  const ask = client(app.server.address().port);
+  const one = (index) => {
+    const [path, method = 'GET'] = requests[index].split(' ').reverse();
+    return ask(path, { method });
+  };
+  return statuses(await inTurn(requests.length, one));
+}
+
+describe.each(['memory', 'Redis'])('%s', (store) => {
+  const storeOptions = () => (store === 'memory' ? { store } : strictRedis(server.url));
+  async function appWith(options) {
+    const app = newApp();
+    await app.register(plugin, { ...storeOptions(), ...options });
+    return app;
+  }
+
+  test('the global limit is one count for all routes and unknown URLs, but not for exempt ones', async () => {
+    const app = await appWith(minute(3));
+    app.get('/a', hello).get('/b', hello).get('/health', limited(false), hello);
+    expect(await visit(app, '/a', '/health', '/b', '/none', '/a', '/none', '/health')).toEqual([
+      200, 200, 200, 404, 429, 429, 200,
+    ]);
+  });
+
+  test("a route's limit replaces it, with a count per method and URL pattern", async () => {
+    const app = await appWith(minute(1));
+    const once = limited(minute(1));
+    app.get('/', hello).get('/items/:id', once, hello).post('/items/:id', once, hello);
+    const requests = ['/items/1', '/items/2', 'HEAD /items/1', 'POST /items/1', 'POST /items/1', '/'];
+    expect(await visit(app, ...requests)).toEqual([200, 429, 429, 200, 429, 200]);
+    expect(warnings()).toEqual([]);
+  });
+
+  test.each([
+    ['a global', minute(2), {}],
+    ['its own', { global: false }, limited(minute(2))],
+  ])('a route / under a prefix is charged once, with %s limit', async (_, options, route) => {
+    const app = await appWith(options);
+    app.register(async (scope) => scope.get('/', route, hello), { prefix: '/api' });
+    expect(await visit(app, '/api', '/api/', '/api')).toEqual([200, 200, 429]);
+  });
+
+  test('routes that are declared before the plugin has loaded are limited too', async () => {
+    const app = newApp();
+    app.register(plugin, { ...storeOptions(), ...minute(1) });
+    app
+      .get('/', hello)
+      .get('/own', limited(minute(2)), hello)
+      .get('/free', limited(false), hello);
+    expect(await visit(app, '/', '/', '/own', '/own', '/own', '/free')).toEqual([
+      200, 429, 200, 200, 429, 200,
+    ]);
+  });
+
+  test.each(['preParsing', 'preValidation', 'preHandler'])(
+    'at %s the key can come from authentication',
+    async (hook) => {
+      const app = await appWith({ ...minute(1), hook, key: (request) => request.user });
+      const onRequest = async (request) => Object.assign(request, { user: request.query.user }) && undefined;
+      app.get('/', { onRequest }, hello);
+      expect(await visit(app, '/?user=a', '/?user=b', '/?user=a')).toEqual([200, 200, 429]);
+    },
+  );
+
+  test('a route may change the cost alone, on the global count', async () => {
+    const app = await appWith(minute(3));
+    app.get('/', hello).get('/heavy', limited({ cost: () => 2 }), hello);
+    expect(await visit(app, '/heavy', '/heavy', '/', '/')).toEqual([200, 429, 200, 429]);
+  });
+
+  test("nested registrations stack, and apply a route's own limit once", async () => {
+    const app = await appWith(minute(2));
+    app.get('/', hello);
+    app.register(async (scope) => {
+      await scope.register(plugin, { ...storeOptions(), ...minute(1) });
+      scope.get('/inner', hello).get('/own', limited(minute(2)), hello);
+    });
+    expect(await visit(app, '/own', '/own', '/own', '/inner', '/inner', '/')).toEqual([
+      200, 200, 429, 200, 429, 429,
+    ]);
+  });
+});
+
+test("closing the app closes its limiters, but not the user's own", async () => {
+  const [app, limiter] = [newApp(), open(5, 60, { store: 'memory' })];
+  await app.register(plugin, { ...strictRedis(server.url), ...minute(5) });
+  app
+    .get('/', hello)
+    .get('/a', limited(minute(1)), hello)
+    .get('/b', limited({ limiter }), hello);
+  expect(await visit(app, '/', '/a', '/b')).toEqual([200, 200, 200]);
+  await app.close();
+  await until(async () => (await server.otherClients()) === 0);
+  expect((await limiter.consume('127.0.0.1')).count).toBe(2);
+});
+
+test("a route's bad option fails where the route is declared", async () => {
+  const app = newApp();
+  await app.register(plugin, { store: 'memory' });
+  expect(() => app.get('/', limited({ max: 5 }), hello)).toThrow("unknown option 'max' in config.rateLimit");
+});
