@@ -25,6 +25,16 @@ describe.each([
     expect(jest.getTimerCount()).toBe(0);
   });
 
+  test("the sweep's timer leaves a fake Date.now alone, which may outlive its test file", async () => {
+    const [fake, later] = [jest.spyOn(Date, 'now'), jest.fn(() => 0)];
+    const deciding = make(1, 60).consume('a');
+    fake.mockClear();
+    await deciding;
+    await make(1, 60, { clock: later }).consume('a');
+    await until(() => later.mock.calls.length > 1);
+    expect(fake).not.toHaveBeenCalled();
+  });
+
   test('a clock that steps back counts as no time passed', async () => {
     let now = 10_000_000;
     const limiter = make(1, 1, { clock: () => now });

@@ -14,11 +14,19 @@ export class Clock {
   now(): number {
     // Looked up each time, so that fake timers work.
     this.#source = this.#own ?? Date.now;
-    return this.again();
+    return this.#read();
   }
 
-  /** Reads the source that `now` found last. A timer must: Jest takes `Date` apart after a test file. */
+  /**
+   * For a timer, which may fire after Jest has taken a test file's globals apart. It looks nothing
+   * up, and leaves a fake `Date.now` alone.
+   */
   again(): number {
+    const isFake = !this.#own && !Function.prototype.toString.call(this.#source).includes('[native code]');
+    return isFake ? this.#last + this.#lostMs : this.#read();
+  }
+
+  #read(): number {
     const source = this.#source;
     const reading = source();
     const time = typeof reading === 'number' ? Math.floor(reading) : Number.NaN;
