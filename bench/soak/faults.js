@@ -1,0 +1,65 @@
+// The servers of the soak, and what is done to them.
+
+const { startRedis } = require('../../__test__/support/redis');
+const { moveSlot, replicates, startCluster, startSentinels } = require('../../__test__/support/topologies');
+const { sleep, until } = require('../../__test__/support/util');
+
+const isPrimary = async (server) => (await server.info('role')) === 'master';
+
+/** Kills the primary of a pair, and brings it back as the replica of the other. */
+async function failOver(pair) {
+  const [primary, replica] = (await isPrimary(pair[0])) ? pair : pair.toReversed();
+  await primary.kill();
+  await until(() => isPrimary(replica), 120_000);
+  await primary.start();
+  await until(async () => !(await isPrimary(primary)), 120_000);
+  await replicates(primary);
+}
+
+async function freeze(server, ms) {
+  server.freeze();
+  await sleep(ms);
+  server.thaw();
+}
+
+/** Each fault has the topology that it hits, and says whether Redis may lose data by it. */
+async function startServers(busyKeys) {
+  const single = await startRedis();
+  const { primary, replica, redis: sentinel } = await startSentinels();
+  const cluster = await startCluster({ replicas: true, nodeTimeoutMs: 3000 });
+  const shards = cluster.primaries.map((node, index) => [node, cluster.replicas[index]]);
+  const primaryOf = async (pair) => ((await isPrimary(pair[0])) ? pair[0] : pair[1]);
+  let turn = 0;
+
+  async function reshard() {
+    const primaries = await Promise.all(shards.map(primaryOf));
+    for (const key of busyKeys) {
+      const slot = await primaries[0].client.cluster('KEYSLOT', key);
+      const owns = (node) =>
+        node.client.exists(key).then(
+          () => true,
+          () => false,
+        );
+      const from = (await Promise.all(primaries.map(owns))).indexOf(true);
+      await moveSlot(slot, primaries[from], primaries[(from + 1) % primaries.length], () => sleep(100));
+    }
+  }
+
+  async function restart() {
+    await single.kill();
+    await sleep(2000);
+    await single.start();
+  }
+
+  const faults = [
+    { name: 'freeze', topology: 'single', run: () => freeze(single, 3000) },
+    { name: 'reshard', topology: 'cluster', run: reshard },
+    { name: 'kill and restart', topology: 'single', losesData: true, run: restart },
+    { name: 'failover', topology: 'sentinel', losesData: true, run: () => failOver([primary, replica]) },
+    { name: 'freeze', topology: 'cluster', run: async () => freeze(await primaryOf(shards[turn % 3]), 1200) },
+    { name: 'failover', topology: 'cluster', losesData: true, run: () => failOver(shards[turn++ % 3]) },
+  ];
+  return { faults, targets: { single: single.url, sentinel, cluster: cluster.redis } };
+}
+
+module.exports = { startServers };
