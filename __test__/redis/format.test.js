@@ -1,0 +1,42 @@
+// Keys as released versions wrote them. Add a file for a new format, and never change an old one.
+
+const { Model } = require('../support/model');
+const { startClockProxy } = require('../support/proxy');
+const { startRedis } = require('../support/redis');
+const { open, strictRedis } = require('../support/stores');
+
+const clock = {};
+let [server, proxy] = [];
+beforeAll(async () => {
+  server = await startRedis();
+  proxy = await startClockProxy(server, clock);
+});
+
+test.each(require('./formats/v1.json'))(
+  'version 1: $about',
+  async ({ key, list, id, limit, ms, options, now, sliceMs, hits, blockedUntil }) => {
+    await server.client.rpush(key, ...list.map((hex) => Buffer.from(hex, 'hex')));
+    const limiter = open(limit, ms / 1000, {
+      ...strictRedis(proxy.url),
+      prefix: undefined,
+      denyCacheMs: 0,
+      ...options,
+    });
+    const model = new Model([{ limit, ms }], { sliceMs });
+    model.blockedUntil = blockedUntil;
+    model.hits = hits.split(' ').map((hit) => {
+      const [age, cost] = hit.split(':').map(Number);
+      return { at: now - age, cost };
+    });
+    const unnamed = ({ windows: _, ...decision }) => decision;
+    for (clock.now = now; clock.now < now + 1.2 * ms; clock.now += ms / 200) {
+      for (const [method, cost] of [
+        ['peek', Math.ceil(limit * 0.8)],
+        ['consume', clock.now % 7 === 0 ? 1 : 0],
+      ]) {
+        const { decision } = model.decide(method, clock.now, cost, [limit]);
+        expect(unnamed(await limiter[method](id, { cost }))).toEqual(unnamed(decision));
+      }
+    }
+  },
+);
