@@ -13,7 +13,8 @@ const schedule = setTimeout;
 
 const platform: MemoryPlatform = {
   openEngine: (policy) => new WasmEngine(policy),
-  later: (task, ms) => void schedule(task, ms).unref?.(),
+  // The sweep needs WeakRef, which workerd lacks at older compatibility dates.
+  later: 'WeakRef' in globalThis ? (task, ms) => void schedule(task, ms).unref?.() : undefined,
 };
 
 function openStore(context: StoreContext): Store {

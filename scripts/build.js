@@ -19,6 +19,8 @@ function buildNative() {
   const args = ['build', '--platform', '--release', '--binary-only', '--output-dir', 'native'];
   const isGlibc = output('rustc', ['-vV']).includes('-linux-gnu');
   if (isGlibc && (isPacking || has('--portable'))) {
+    // This downloads a gcc. package.json holds it at a version that registry mirrors have, and its
+    // unpacker, @napi-rs/lzma, at the last one for Node 20.
     args.push('--use-napi-cross', '--target-dir', path.join(targetFolder, 'portable'));
   }
   runPackageBin('@napi-rs/cli', 'napi', args);

@@ -57,7 +57,14 @@ function installPackages(folder, { scripts = false } = {}) {
     process.env.npm_lifecycle_event !== 'prepare' ||
     !fs.existsSync(path.join(cwd, 'node_modules/typescript'))
   ) {
-    const flags = ['--include=dev', '--no-dry-run', '--no-audit', '--no-fund', '--loglevel=error'];
+    const flags = [
+      '--include=dev',
+      '--no-dry-run',
+      '--no-json',
+      '--no-audit',
+      '--no-fund',
+      '--loglevel=error',
+    ];
     run('npm', ['ci', ...flags, `--ignore-scripts=${!scripts}`], { cwd });
   }
   fs.writeFileSync(stamp, lock);

@@ -51,6 +51,6 @@ export abstract class Engine {
 /** What differs between Node and other runtimes. */
 export interface MemoryPlatform {
   openEngine(policy: Policy): Engine;
-  /** A timer that neither keeps the process alive nor obeys fake timers. */
-  later(task: () => void, ms: number): void;
+  /** A timer that neither keeps the process alive nor obeys fake timers. Without one, only new ids free idle ones. */
+  later: ((task: () => void, ms: number) => void) | undefined;
 }

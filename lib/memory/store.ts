@@ -128,7 +128,7 @@ export class MemoryStore implements Store {
 
   #sweepIn(ms: number): void {
     this.#sweepDue = true;
-    this.#platform.later(MemoryStore.#sweeper(new WeakRef(this)), ms);
+    this.#platform.later?.(MemoryStore.#sweeper(new WeakRef(this)), ms);
   }
 
   /** Holds the store weakly, so that a dropped limiter can be collected. */

@@ -1,0 +1,30 @@
+// Only compiled: each adapter must fit its framework's own types.
+import { ThrottlerModule } from '@nestjs/throttler';
+import express from 'express';
+import { rateLimit as expressRateLimit } from 'express-rate-limit';
+import fastify from 'fastify';
+import { Hono } from 'hono';
+import { rateLimit } from 'sliding-limiter/express';
+import { SlidingStore } from 'sliding-limiter/express-rate-limit';
+import plugin from 'sliding-limiter/fastify';
+import { rateLimit as honoLimit } from 'sliding-limiter/hono';
+import { SlidingStorage } from 'sliding-limiter/nestjs';
+
+const minute = { limit: 5, windowInSeconds: 60 };
+
+express()
+  .use(rateLimit({ ...minute, key: (request) => request.get('x-key') }))
+  .use(expressRateLimit({ store: new SlidingStore() }))
+  .get('/', (request, response) => void response.json(request.rateLimit?.remaining));
+
+fastify()
+  .register(plugin, { ...minute, hook: 'preHandler', refundWhen: (_, reply) => reply.statusCode < 400 })
+  .get('/', { config: { rateLimit: minute } }, async (request) => request.rateLimit?.remaining)
+  // @ts-expect-error no such hook
+  .get('/other', { config: { rateLimit: { hook: 'onSend' } } }, async () => '');
+
+new Hono()
+  .use(honoLimit({ ...minute, key: (c) => c.req.header('x-key') }))
+  .get('/', (c) => c.text(`${c.get('rateLimit')?.remaining}`));
+
+ThrottlerModule.forRoot({ throttlers: [], storage: new SlidingStorage({ prefix: 'nest:' }) });

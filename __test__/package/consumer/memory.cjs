@@ -1,0 +1,1 @@
+require('./main-job.cjs')(require('sliding-limiter'), { store: 'memory' });

@@ -1,0 +1,19 @@
+// Compiled both as CommonJS and as an ES module.
+import RateLimiter, { type Attempt, type Decision, RateLimiterError } from 'sliding-limiter';
+
+export async function neverCalled(limiter: RateLimiter, error: unknown): Promise<unknown> {
+  const decision: Decision = await limiter.consume(1, { cost: 2 });
+  // @ts-expect-error a misspelt option
+  new RateLimiter(5, 10, { stor: 'memory' });
+  return error instanceof RateLimiterError ? error.code : decision.windows[0]?.name;
+}
+
+async function main(): Promise<void> {
+  const limiter = new RateLimiter(5, '600', { onStoreError: 'throw', timeoutMs: 20_000 });
+  const id = Math.random();
+  const attempts: Attempt[] = [];
+  while (attempts.length < 7) attempts.push(await limiter.isAllowed(id));
+  console.log(JSON.stringify(attempts));
+}
+
+main();
