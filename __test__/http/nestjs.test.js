@@ -1,10 +1,7 @@
-require('reflect-metadata');
-const { Controller, Get, Module } = require('@nestjs/common');
-const { APP_GUARD, NestFactory } = require('@nestjs/core');
-const { Throttle, ThrottlerGuard, ThrottlerModule } = require('@nestjs/throttler');
+const { ThrottlerModule } = require('@nestjs/throttler');
 const { SlidingStorage } = require('sliding-limiter/nestjs');
-const { client, statuses } = require('../support/apps');
-const { stopLater } = require('../support/cleanup');
+const { statuses } = require('../support/apps');
+const { serveNest } = require('../support/nest');
 const { startClockProxy } = require('../support/proxy');
 const { startRedis, stoppedRedis } = require('../support/redis');
 const { strictRedis, TestClock } = require('../support/stores');
@@ -18,32 +15,10 @@ beforeAll(async () => {
 });
 beforeEach(() => clock.set(0));
 
-/** A Nest app, with its decorators applied by hand. */
 async function startApp(options, throttlers) {
-  class Pages {
-    home() {}
-    login() {}
-  }
-  const decorate = (method, ...decorators) =>
-    Reflect.decorate(
-      decorators,
-      Pages.prototype,
-      method,
-      Object.getOwnPropertyDescriptor(Pages.prototype, method),
-    );
-  decorate('home', Get());
-  decorate('login', Get('login'), Throttle({ default: { limit: 1 } }));
-  Controller()(Pages);
-  class App {}
-  Module({
-    imports: [ThrottlerModule.forRoot({ throttlers, storage: new SlidingStorage(options) })],
-    controllers: [Pages],
-    providers: [{ provide: APP_GUARD, useClass: ThrottlerGuard }],
-  })(App);
-  const app = await NestFactory.create(App, { logger: false, forceCloseConnections: true });
-  stopLater(() => app.close());
-  await app.listen(0, '127.0.0.1');
-  const ask = client(app.getHttpServer().address().port);
+  const { app, ask } = await serveNest(
+    ThrottlerModule.forRoot({ throttlers, storage: new SlidingStorage(options) }),
+  );
   const at = (times, path) =>
     inTurn(times.length, (index) => {
       clock.set(times[index]);

@@ -71,7 +71,9 @@ async function startProxy(server, { rewrite = (words) => words, replyDelayMs } =
 function startClockProxy(server, clock) {
   const sha1 = (text) => createHash('sha1').update(text, 'latin1').digest('hex');
   const digests = new Map();
-  const rewrite = ([name, script, ...rest]) => {
+  const rewrite = (words) => {
+    const [name, script, ...rest] = words;
+    if (!name.startsWith('EVAL')) return words;
     const time = [`${(clock.now % 1000) * 1000}`, `${Math.floor(clock.now / 1000)}`];
     if (name === 'EVALSHA') return [name, digests.get(script) ?? script, ...rest, ...time];
     const [before, after] = script.split("call('TIME')");

@@ -1,0 +1,73 @@
+// The ACL of docs/operations.md is enough for every call, and needs each of its grants.
+
+const { startClockProxy } = require('../support/proxy');
+const { startRedis } = require('../support/redis');
+const { open, strictRedis, TestClock } = require('../support/stores');
+const { moveSlot, startCluster } = require('../support/topologies');
+const { inTurn } = require('../support/util');
+const { blocks, read } = require('./pages');
+
+const PAGE = 'docs/operations.md';
+const [, , username, ...RULES] = blocks(PAGE, 'text')[0].trim().split(' ');
+const added = (row) =>
+  new RegExp(`^\\| ${row}.*?\`(.*)\``, 'm').exec(read(PAGE))[1].replace('\\', '').split(' ');
+
+const grant = (server, rules) => server.client.acl('SETUSER', username, 'reset', ...rules);
+const asUser = (redis) => ({
+  ...strictRedis({ ...redis, username, password: 'password' }),
+  prefix: undefined,
+  denyCacheMs: 0,
+});
+
+/** Fills a log of several blocks, empties some by refunds, and lets others expire. */
+async function useEverything(server, { layout, db } = {}) {
+  const clock = new TestClock();
+  const { url } = await startClockProxy(server, clock);
+  const limiter = open(300, 600, { ...asUser({ url, db }), layout });
+  // Past the proxy, which spares the script its TIME.
+  await open(1, 1, { ...asUser({ url: server.url, db }), layout }).ready();
+  await server.client.script('FLUSH');
+  await limiter.reset('a');
+  const decisions = await inTurn(301, (second) => {
+    clock.set(second);
+    return limiter.consume('a');
+  });
+  for (const decision of decisions.slice(30, 260)) await limiter.refund(decision);
+  clock.set(880);
+  if (layout !== 'zset') await limiter.block('b', 1);
+  return [(await limiter.isAllowed('a')).count, (await limiter.peek('a')).count];
+}
+
+let server;
+beforeAll(async () => {
+  server = await startRedis();
+});
+
+test.each([
+  ['alone', () => [], {}],
+  ['with a database', () => added('A database'), { db: 3 }],
+  ['with the zset layout', () => added('The zset'), { layout: 'zset' }],
+])('is enough %s', async (_, more, settings) => {
+  await grant(server, [...RULES, ...more()]);
+  expect(await useEverything(server, settings)).toEqual([20, 20]);
+});
+
+test.each(RULES.filter((rule) => rule.startsWith('+')))('needs %s', async (needed) => {
+  await grant(
+    server,
+    RULES.filter((rule) => rule !== needed),
+  );
+  await expect(useEverything(server)).rejects.toThrow(/permissions|can't run this command/);
+});
+
+test('is enough on a cluster, while a slot moves', async () => {
+  const { nodes } = await startCluster();
+  for (const node of nodes) await grant(node, [...RULES, ...added('A cluster')]);
+  const limiter = open(5, 600, asUser({ cluster: [nodes[0].url] }));
+  await limiter.consume('a');
+  const sizes = await Promise.all(nodes.map(({ client }) => client.dbsize()));
+  const [from, to] = [nodes[sizes.indexOf(1)], nodes[sizes.indexOf(0)]];
+  const slot = await from.client.cluster('KEYSLOT', await from.client.randomkey());
+  await moveSlot(slot, from, to, () => limiter.consume('a'));
+  expect((await limiter.consume('a')).count).toBe(3);
+});

@@ -1,0 +1,147 @@
+const fs = require('node:fs');
+const path = require('node:path');
+const { client, serve, statuses } = require('../support/apps');
+const { stopLater } = require('../support/cleanup');
+const { serveNest } = require('../support/nest');
+const { freePort, run, start } = require('../support/processes');
+const { startRedis } = require('../support/redis');
+const { atOnce, inTurn, root, until, verdicts } = require('../support/util');
+const { blocks, evaluate, PAGES, read } = require('./pages');
+
+let server;
+beforeEach(async () => {
+  server = await startRedis();
+  jest.replaceProperty(process.env, 'REDIS_URL', server.url);
+});
+
+const threeTimes = async (ask, ...request) => statuses(await inTurn(3, () => ask(...request)));
+
+/** For each page, a check of each of its JavaScript blocks. */
+const CHECKS = {
+  'README.md': [
+    async (code) => {
+      const port = await freePort();
+      start(process.execPath, ['-e', code.replace('3000', `${port}, '127.0.0.1'`)]);
+      const ask = client(port);
+      expect((await until(() => ask().catch(() => false))).text).toBe('4 left');
+      expect(statuses(await inTurn(5, () => ask()))).toEqual([200, 200, 200, 200, 429]);
+    },
+    async (code) => {
+      const { stdout, stderr } = await run(process.execPath, ['-e', code], { env: { FORCE_COLOR: '0' } });
+      expect([stdout, stderr]).toEqual(['true 4 0\n', '']);
+    },
+  ],
+  'docs/api.md': [
+    async (code) => {
+      const limiters = await evaluate(code, '[perMinute, layered]');
+      expect(await Promise.all(limiters.map(async (one) => (await one.consume('a')).remaining))).toEqual([
+        99, 9,
+      ]);
+    },
+  ],
+  'docs/recipes.md': [
+    async function plans(code) {
+      const charge = await evaluate(code, 'charge');
+      expect(verdicts(await atOnce(3, () => charge({ id: 1, plan: 'free' })))).toEqual([true, true, false]);
+      expect(await charge({ id: 1, plan: 'pro' })).toMatchObject({ allowed: true, remaining: 47 });
+    },
+    async function loginProtection(code) {
+      const logIn = await evaluate(code, 'logIn', { isRightPassword: (_, password) => password === 'right' });
+      expect(await inTurn(10, () => logIn('192.0.2.1', 'ada', 'right'))).toEqual(Array(10).fill('welcome'));
+      const guesses = await atOnce(20, () => logIn('192.0.2.2', 'ada', 'guess'));
+      expect(guesses).toEqual([...Array(5).fill('wrong password'), ...Array(15).fill('try later')]);
+      expect(await logIn('192.0.2.1', 'ada', 'right')).toBe('welcome');
+    },
+    async function tokenBudgets(code) {
+      const askModel = async (prompt) => ({ tokens: prompt.length });
+      const [complete, tokens] = await evaluate(code, '[complete, tokens]', { askModel });
+      expect(await complete('ada', 'hello', 50_000)).toEqual({ tokens: 5 });
+      await expect(complete('ada', undefined, 50_000)).rejects.toThrow('length');
+      expect((await tokens.peek('ada')).count).toBe(5);
+      expect((await complete('ada', 'hello', 100_000)).retryAfterMs).toBeGreaterThan(0);
+    },
+    async function outboundThrottling(code) {
+      const callPartner = await evaluate(code, 'callPartner', { fetch: Date.now });
+      const started = Date.now();
+      const times = await atOnce(11, () => callPartner('url'));
+      expect(times[10] - started).toBeGreaterThanOrEqual(1000);
+    },
+    async function inJest(code) {
+      let body;
+      await evaluate(code, '0', { jest, expect, test: (...args) => ([, body] = args) });
+      await body();
+    },
+  ],
+  'docs/express.md': [
+    async (code) => {
+      const ask = await serve(await evaluate(code, 'app'));
+      expect(await threeTimes(ask, '/search')).toEqual([200, 200, 429]);
+      expect(JSON.parse((await ask('/search')).text).retryAfterMs).toBeGreaterThan(0);
+    },
+  ],
+  'docs/fastify.md': [
+    async (code) => {
+      // In a list, since awaiting the app itself would start it.
+      const [app] = await evaluate(code, '[app]');
+      stopLater(() => app.close());
+      await app.ready();
+      const ask = await serve(app.server);
+      expect(await threeTimes(ask, '/search')).toEqual([200, 200, 429]);
+      expect(statuses([await ask('/report'), await ask('/health')])).toEqual([200, 200]);
+      expect((await ask('/')).text).toBe('{"left":89}');
+    },
+  ],
+  'docs/hono.md': [
+    async (code) => {
+      const app = await evaluate(code, 'app');
+      const ask = (key) => app.request('/', { headers: { 'x-api-key': key } });
+      expect(await threeTimes(ask, 'a')).toEqual([200, 200, 429]);
+      expect(await (await ask('b')).text()).toBe('{"left":1}');
+    },
+  ],
+  'docs/nestjs.md': [
+    async (code) => {
+      const { ask } = await serveNest(await evaluate(code, 'throttling'));
+      expect(await threeTimes(ask)).toEqual([200, 200, 429]);
+    },
+  ],
+  'docs/express-rate-limit.md': [
+    async (code) => {
+      const ask = await serve(require('express')().use(await evaluate(code, 'limit'), (_, res) => res.end()));
+      expect(await threeTimes(ask)).toEqual([200, 200, 429]);
+    },
+  ],
+  'docs/migration.md': [
+    async (code) => {
+      await server.client.zadd('rate_limit:ada', Date.now(), 'old');
+      expect(await evaluate(code, '[allowed, count]')).toEqual([true, 2]);
+    },
+  ],
+  'docs/install.md': [
+    async (code) => {
+      expect(await evaluate(code, "limiter.isAllowed('a')")).toEqual({ allowed: true, count: 1 });
+    },
+  ],
+};
+
+describe.each(PAGES)('%s', (page) => {
+  for (const [index, code] of blocks(page).entries())
+    test(`block ${index + 1}`, () => CHECKS[page][index](code));
+
+  test('its links lead somewhere', () => {
+    const anchors = (file) =>
+      Array.from(read(file).matchAll(/^#+ (.*)/gm), ([, title]) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
+      );
+    const isBroken = ([, target, anchor]) => {
+      const file = target ? path.join(path.dirname(page), target) : page;
+      return !fs.existsSync(path.join(root, file)) || (anchor && !anchors(file).includes(anchor));
+    };
+    expect(
+      [...read(page).matchAll(/\]\(([^):#]*)#?([^):]*)\)/g)].filter(isBroken).map(([link]) => link),
+    ).toEqual([]);
+  });
+});
