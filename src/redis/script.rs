@@ -8,12 +8,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 const SOURCE: &str = concat!(
     include_str!("script/request.lua"),
-    include_str!("script/block.lua"),
-    include_str!("script/state.lua"),
-    include_str!("script/search.lua"),
-    include_str!("script/log.lua"),
-    include_str!("script/operations.lua"),
-    include_str!("script/zset.lua"),
+    include_str!("script/format.lua"),
+    include_str!("script/shortcut.lua"),
+    "local function defineGeneralCode()\n",
+    include_str!("script/general/call.lua"),
+    include_str!("script/general/block.lua"),
+    include_str!("script/general/state.lua"),
+    include_str!("script/general/search.lua"),
+    include_str!("script/general/log.lua"),
+    include_str!("script/general/operations.lua"),
+    include_str!("script/general/zset.lua"),
+    include_str!("script/general/dispatch.lua"),
+    "end\n",
     include_str!("script/main.lua"),
 );
 

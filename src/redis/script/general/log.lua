@@ -29,19 +29,19 @@ local function logHit()
   if count == 0 then
     emptyLog()
     time, generation, oldest = stamp, nonce, stamp
-    setOpenBlock(packBlock({ time }, { cost }, 0, 0))
-  elseif time > newest and #tail - ENTRIES_START >= FULL_BYTES then
+    setOpenBlock(newBlock(time, 0))
+  elseif time > newest and (#tail - ENTRIES_START >= FULL_BYTES or time - start >= 256 ^ timeBytes) then
     sealedBlock = sub(tail, STATE_BYTES + 1)
     open, sealed = open + 1, sealed + 1
-    setOpenBlock(packBlock({ time }, { cost }, before + through, 0))
-  elseif time - start >= CAPACITY[timeBytes] or through + cost >= CAPACITY[unitBytes] then
+    setOpenBlock(newBlock(time, before + through))
+  elseif through + cost >= 256 ^ unitBytes then
     changeOpenBlock(time, cost)
   else
     if time == newest then
       tail = sub(tail, 1, -timeBytes - unitBytes - 1)
     end
     newest, through, blocks = time, through + cost, nil
-    tail = tail .. pack(entryFormats[timeBytes * 8 + unitBytes], time - start, through)
+    tail = tail .. pack(cachedFormat(timeBytes, unitBytes), time - start, through)
   end
   count = count + cost
   save(sealedBlock)

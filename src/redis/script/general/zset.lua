@@ -1,6 +1,11 @@
 -- The same rules on a plain sorted set of hits scored in milliseconds, which other code shares.
 -- It has one window and a cost of 1.
 
+-- Redis would print a large number with an exponent, which its own commands refuse.
+local function digits(number)
+  return string.format('%d', number)
+end
+
 local function member(time, unique)
   return digits(time) .. '-' .. digits(unique)
 end

@@ -1,32 +1,15 @@
--- A block is a header and a run of entries of one width. An entry holds a hit's time and the
--- running total of units through it, both counted from the block's start, so they stay small.
+-- Blocks as tables, and their rewriting.
 
-local HEADER, HEADER_BYTES = '<I6I6I6BB', 20
--- A block with this many bytes of entries is sealed, which bounds the work on any one block.
-local FULL_BYTES = 96
--- Totals across blocks wrap here. A log holds under 2^41 units, so differences are exact.
-local WRAP = 2 ^ 48
-local CAPACITY = { 2 ^ 8, 2 ^ 16, 2 ^ 24, 2 ^ 32, 2 ^ 40, 2 ^ 48 }
-
-local entryFormats = {}
-local function entryFormat(timeBytes, unitBytes)
+local formats = {}
+local function cachedFormat(timeBytes, unitBytes)
   local shape = timeBytes * 8 + unitBytes
-  local format = entryFormats[shape] or '<I' .. timeBytes .. 'I' .. unitBytes
-  entryFormats[shape] = format
-  return format
-end
-
-local function bytesFor(number)
-  local bytes = 1
-  while bytes < 6 and number >= CAPACITY[bytes] do
-    bytes = bytes + 1
-  end
-  return bytes
+  formats[shape] = formats[shape] or entryFormat(timeBytes, unitBytes)
+  return formats[shape]
 end
 
 -- The block that fills `bytes` from `position` on.
 local function parseBlock(bytes, position, number)
-  local start, before, refunded, timeBytes, unitBytes, entries = read(HEADER, bytes, position)
+  local start, timeBytes, unitBytes, before, refunded, entries = read(HEADER, bytes, position)
   local width = timeBytes + unitBytes
   return {
     number = number,
@@ -34,7 +17,7 @@ local function parseBlock(bytes, position, number)
     start = start,
     before = before,
     refunded = refunded,
-    format = entryFormat(timeBytes, unitBytes),
+    format = cachedFormat(timeBytes, unitBytes),
     width = width,
     origin = entries - width,
     length = (#bytes + 1 - entries) / width,
@@ -55,8 +38,8 @@ local function packBlock(times, totals, before, refunded)
   local start, length = times[1], #times
   local timeBytes = bytesFor(max(longest, times[length] - start))
   local unitBytes = bytesFor(totals[length] * max(2, 32 / length))
-  local format = entryFormat(timeBytes, unitBytes)
-  local parts = { pack(HEADER, start, before % WRAP, refunded, timeBytes, unitBytes) }
+  local format = cachedFormat(timeBytes, unitBytes)
+  local parts = { pack(HEADER, start, timeBytes, unitBytes, before % WRAP, refunded) }
   for index = 1, length do
     parts[index + 1] = pack(format, times[index] - start, totals[index])
   end
@@ -94,5 +77,5 @@ end
 
 -- A sealed block's bytes with other totals in the header.
 local function withTotals(block, before, refunded)
-  return pack('<I6I6I6', block.start, before % WRAP, refunded % WRAP) .. sub(block.bytes, 19)
+  return sub(block.bytes, 1, 8) .. pack('<I6I6', before % WRAP, refunded % WRAP) .. sub(block.bytes, 21)
 end

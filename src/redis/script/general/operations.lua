@@ -54,7 +54,7 @@ local function decide()
   end
   if
     operation == CONSUME and allowed and cost > 0
-    or operation == ATTEMPT and count < largestLimit + DENIAL_ALLOWANCE
+    or operation == ATTEMPT and count < max(unpack(limits, 1, windowCount)) + DENIAL_ALLOWANCE
   then
     local time = logHit()
     out[at + 2], out[at + 3] = generation, time

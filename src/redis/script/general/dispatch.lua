@@ -1,0 +1,10 @@
+return function(callKey, callNonce)
+  key, nonce = callKey, callNonce
+  local perform
+  if layout == ZSET_LAYOUT then
+    perform = operation <= PEEK and decideOnZset or zsetOperation
+  else
+    perform = operation <= PEEK and decide or compactOperation
+  end
+  perform()
+end
