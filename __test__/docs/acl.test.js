@@ -27,12 +27,17 @@ async function useEverything(server, { layout, db } = {}) {
   // Past the proxy, which spares the script its TIME.
   await open(1, 1, { ...asUser({ url: server.url, db }), layout }).ready();
   await server.client.script('FLUSH');
-  await limiter.reset('a');
+  await Promise.all([limiter.reset('a'), limiter.reset('b')]);
   const decisions = await inTurn(301, (second) => {
     clock.set(second);
     return limiter.consume('a');
   });
   for (const decision of decisions.slice(30, 260)) await limiter.refund(decision);
+  // A hit that leaves the key's expiry as it is.
+  await inTurn(2, (ms) => {
+    clock.set(300.1 + ms / 1000);
+    return limiter.consume('b');
+  });
   clock.set(880);
   if (layout !== 'zset') await limiter.block('b', 1);
   return [(await limiter.isAllowed('a')).count, (await limiter.peek('a')).count];
@@ -58,6 +63,21 @@ test.each(RULES.filter((rule) => rule.startsWith('+')))('needs %s', async (neede
     RULES.filter((rule) => rule !== needed),
   );
   await expect(useEverything(server)).rejects.toThrow(/permissions|can't run this command/);
+});
+
+test.each(['-rpush', '-pexpireat'])('%s stops a log from growing, and loses none of it', async (harm) => {
+  await grant(server, [...RULES, harm]);
+  await server.client.flushall();
+  const clock = new TestClock();
+  const limiter = open(1000, 60, asUser({ url: (await startClockProxy(server, clock)).url }));
+  let charged = 0;
+  const fill = inTurn(1000, async () => {
+    clock.now++;
+    charged = (await limiter.consume('a')).count;
+  });
+  await expect(fill).rejects.toThrow(/permissions|can't run this command/);
+  expect([charged, (await limiter.peek('a')).count]).toEqual([160, 160]);
+  expect(await server.client.pttl(await server.client.randomkey())).toBeGreaterThan(0);
 });
 
 test('is enough on a cluster, while a slot moves', async () => {

@@ -66,8 +66,8 @@ test('frozen: calls settle at the timeout, later ones at once, and unsent ones n
 
   server.thaw();
   await onRedisAgain(limiter);
-  // 32 script calls of 32 can be on the wire.
-  expect((await patient.peek('a')).count).toBeLessThanOrEqual(1024);
+  // 32 script calls of 128 can be on the wire.
+  expect((await patient.peek('a')).count).toBeLessThanOrEqual(4096);
   expect((await patient.peek('later')).count).toBe(0);
   expect(events).toEqual(['STORE_TIMEOUT', 'recovered']);
 });
@@ -150,7 +150,7 @@ describe('a refusal gets the policy, names its cause once, and ends when mended'
     ['a wrong password', acl('resetpass', '>other'), acl('>hunter2'), /WRONGPASS/],
     ['no grant for scripts', acl('-evalsha'), acl('+evalsha'), /NOPERM.*evalsha/],
     ['no grant for TIME', acl('-time'), acl('+time'), /can't run this command|no permissions/],
-    ['no grant for expiry', acl('-pexpireat'), acl('+pexpireat'), /can't run this command|no permissions/],
+    ['no grant for writes', acl('-set'), acl('+set'), /can't run this command|no permissions/],
     ['no grant for the keys', acl('resetkeys', '~other:*'), acl('~sl:*'), /NOPERM.*key/],
   ])('%s', async (_, harm, mend, cause) => {
     const server = await startRedis({ config: ['user app on >hunter2 ~sl:* +@all'] });
@@ -187,6 +187,9 @@ test("an ACL that forbids one limiter's keys leaves the others on Redis", async 
 
 test.each([
   ['compact', 'sl:v1:1/600000:600000:bad', ['SET', 'text']],
+  ['compact', 'sl:v1:1/600000:600000:bad', ['SET', '']],
+  ['compact', 'sl:v1:1/600000:600000:bad', ['SET', 'long'.repeat(50)]],
+  ['compact', 'sl:v1:1/600000:600000:bad', ['SADD', 'member']],
   ['compact', 'sl:v1:1/600000:600000:bad', ['RPUSH', 'short']],
   ['compact', 'sl:v1:1/600000:600000:bad', ['RPUSH', 'long'.repeat(50)]],
   ['zset', 'rate_limit:bad', ['SET', 'text']],
@@ -218,7 +221,7 @@ test('an event loop that is blocked for 2 s with calls in flight is no outage', 
 });
 
 test('a burst that takes Redis longer than the timeout is no outage, and stays exact', async () => {
-  const proxy = await startProxy(await startRedis(), { replyDelayMs: 25 });
+  const proxy = await startProxy(await startRedis(), { replyDelayMs: 100 });
   const limiter = open(50, 600, { redis: proxy.url, timeoutMs: 1500 });
   await onRedisAgain(limiter);
   const start = performance.now();

@@ -14,8 +14,9 @@ beforeAll(async () => {
 
 test.each(require('./formats/v1.json'))(
   'version 1: $about',
-  async ({ key, list, id, limit, ms, options, now, sliceMs, hits, blockedUntil }) => {
-    await server.client.rpush(key, ...list.map((hex) => Buffer.from(hex, 'hex')));
+  async ({ key, list, string, id, limit, ms, options, now, sliceMs, hits, blockedUntil }) => {
+    if (string) await server.client.set(key, Buffer.from(string, 'hex'));
+    else await server.client.rpush(key, ...list.map((hex) => Buffer.from(hex, 'hex')));
     const limiter = open(limit, ms / 1000, {
       ...strictRedis(proxy.url),
       prefix: undefined,

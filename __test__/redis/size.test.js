@@ -19,7 +19,11 @@ beforeEach(async () => {
 const make = (limit, seconds, options) =>
   open(limit, seconds, { ...strictRedis(proxy.url), denyCacheMs: 0, ...options });
 const theKey = async () => (await server.client.keys('*'))[0];
-const storedBytes = async () => Buffer.concat(await server.client.lrangeBuffer(await theKey(), 0, -1)).length;
+async function storedBytes() {
+  const [{ client }, key] = [server, await theKey()];
+  if ((await client.type(key)) === 'string') return client.strlen(key);
+  return Buffer.concat(await client.lrangeBuffer(key, 0, -1)).length;
+}
 const memoryUsage = async () => server.client.memory('USAGE', await theKey(), 'SAMPLES', 0);
 const everyMs = (count, call, stepMs = 1) =>
   inTurn(count, () => {
@@ -74,7 +78,18 @@ test('a log in steady use does not grow', async () => {
   expect(await storedBytes()).toBeLessThan(full + 200);
 });
 
-test.each([1, 100])('hits that are refunded %i later do not pile up behind a live one', async (lag) => {
+test('a long log is a list, and a string again once it is short', async () => {
+  const limiter = make(1000, 1);
+  const typeAfter = async (count, stepMs) =>
+    (await everyMs(count, () => limiter.consume('a'), stepMs)) && server.client.type(await theKey());
+  expect([await typeAfter(160, 1), await typeAfter(1, 1), await typeAfter(12, 100)]).toEqual([
+    'string',
+    'list',
+    'string',
+  ]);
+});
+
+test.each([1, 100, 200])('hits that are refunded %i later do not pile up behind a live one', async (lag) => {
   const limiter = make(1000, 600);
   await limiter.consume('a');
   const charges = [];
@@ -82,7 +97,7 @@ test.each([1, 100])('hits that are refunded %i later do not pile up behind a liv
     if (charges.push(await limiter.consume('a')) > lag) await limiter.refund(charges.shift());
   });
   expect((await limiter.peek('a')).count).toBe(lag + 1);
-  expect(await storedBytes()).toBeLessThan(1000);
+  expect(await storedBytes()).toBeLessThan(500 + 7 * lag);
 });
 
 test('no operation scans a log of 100,000 entries', async () => {
@@ -112,13 +127,16 @@ test('no operation scans a log of 100,000 entries', async () => {
 
 describe('a key outlives its newest hit and its block, by about a second at most', () => {
   const twice = (call) => (limiter) => everyMs(2, () => limiter[call]('a'), 5000);
-  const refundLast = async (limiter) => limiter.refund((await twice('consume')(limiter))[1]);
+  const hits = (count) => (limiter) => everyMs(count, () => limiter.consume('a'), 100);
+  const refundFirst = async (limiter) => limiter.refund((await twice('consume')(limiter))[0]);
   test.each([
     ['consume', [9, 60], twice('consume'), 60],
     ['a denied isAllowed', [0, 60], twice('isAllowed'), 60],
-    ['a new block of entries', [999, 60], (limiter) => everyMs(100, () => limiter.consume('a'), 100), 60],
+    ['many hits', [999, 60], hits(100), 60],
+    ['the hit that makes it a list', [999, 60], hits(161), 60],
+    ['a new block of entries', [999, 60], hits(193), 60],
     ['a hit after all expired', [9, 1], twice('consume'), 1],
-    ['a refund', [9, 60], refundLast, 60],
+    ['a refund', [9, 60], refundFirst, 60],
     ['block', [9, 60], (limiter) => limiter.block('a', 600), 600],
     ['a short block', [9, 60], (limiter) => Promise.all([limiter.consume('a'), limiter.block('a', 1)]), 60],
     ['blockInSeconds', [1, 60, { blockInSeconds: 600 }], twice('consume'), 600],

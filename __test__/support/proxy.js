@@ -66,16 +66,19 @@ async function startProxy(server, { rewrite = (words) => words, replyDelayMs } =
 
 /**
  * Redis at a time that the test sets. The script is the real one but for its TIME command. Keys
- * expire by the server's own clock, so `clock.now` must be ahead of that.
+ * expire by the server's own clock, so `clock.now` must be ahead of that. With `asCluster`, the
+ * script is told that it runs on a cluster.
  */
-function startClockProxy(server, clock) {
+function startClockProxy(server, clock, { asCluster = false } = {}) {
   const sha1 = (text) => createHash('sha1').update(text, 'latin1').digest('hex');
   const digests = new Map();
   const rewrite = (words) => {
     const [name, script, ...rest] = words;
     if (!name.startsWith('EVAL')) return words;
+    const preamble = 1 + Number(rest[0]);
+    if (asCluster) rest[preamble] = `${rest[preamble].slice(0, 8)}\x01${rest[preamble].slice(9)}`;
     const time = [`${(clock.now % 1000) * 1000}`, `${Math.floor(clock.now / 1000)}`];
-    if (name === 'EVALSHA') return [name, digests.get(script) ?? script, ...rest, ...time];
+    if (name === 'EVALSHA') return [name, digests.get(script) ?? sha1('not loaded'), ...rest, ...time];
     const [before, after] = script.split("call('TIME')");
     const timed = `${before}{ table.remove(ARGV), table.remove(ARGV) }${after}`;
     digests.set(sha1(script), sha1(timed));

@@ -73,11 +73,11 @@ class TestClock {
 
 /** Declares `suite(make, clock)` for memory, wasm and Redis, each at a time that it sets. */
 function onEveryClock(suite) {
-  describe.each(['memory', 'wasm', 'Redis'])('%s', (store) => {
+  describe.each(['memory', 'wasm', 'Redis', 'Redis, with lists alone'])('%s', (store) => {
     const clock = new TestClock();
     const make = useStore(async () => {
-      if (store !== 'Redis') return inMemory(store === 'wasm' ? WasmLimiter : RateLimiter, clock)();
-      const { url } = await startClockProxy(await startRedis(), clock);
+      if (!store.startsWith('Redis')) return inMemory(store === 'wasm' ? WasmLimiter : RateLimiter, clock)();
+      const { url } = await startClockProxy(await startRedis(), clock, { asCluster: store !== 'Redis' });
       // The denial cache runs on real time.
       return [RateLimiter, () => ({ ...strictRedis(url), denyCacheMs: 0 })];
     });

@@ -3,8 +3,8 @@ import type { Policy } from '../policy';
 import { REQUEST_SIZE, type Request, writeRequest } from '../request';
 import type { Keys } from './keys';
 
-/** A full batch goes at once, so that Redis works on it while Node fills the next. */
-const MAX_CALLS = 32;
+const MIN_CALLS = 32;
+const MAX_CALLS = 128;
 const ENVELOPE = 3;
 const KEY_BYTES = 16 * 1024;
 
@@ -16,8 +16,9 @@ export class Batch {
   #keyBytes = 0;
   calls = 0;
 
-  get isFull(): boolean {
-    return this.calls === MAX_CALLS;
+  /** A share of the pending calls goes at once, so that Redis works on it while Node fills the next. */
+  isFull(pending: number): boolean {
+    return this.calls === MAX_CALLS || (this.calls >= MIN_CALLS && 4 * this.calls >= pending);
   }
 
   add(ticket: number, policy: Policy, keys: Keys, id: string, request: Request): void {

@@ -94,7 +94,7 @@ export class Connection {
     this.#calls[ticket] = call;
     this.#pending++;
     batch.add(ticket, caller.policy, caller.keys, call.id, call.request);
-    if (batch.isFull) {
+    if (batch.isFull(this.#pending)) {
       this.#flush();
     } else if (!this.#flushDue) {
       this.#flushDue = true;

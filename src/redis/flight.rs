@@ -10,9 +10,8 @@ use crate::request::{Operation, Verdict};
 use redis::{Pipeline, ServerError, Value};
 use std::collections::VecDeque;
 
-/// Bounds how long one script call holds Redis, and lets Node work on one part of a burst while
-/// Redis works on the next.
-const MAX_CALLS: usize = 32;
+/// Bounds how long one script call holds Redis. The script numbers its calls in a byte.
+const MAX_CALLS: usize = 128;
 const MAX_REDIRECTS: u8 = 16;
 
 /// Where to repeat a call whose reply proved that nothing ran.
@@ -50,7 +49,7 @@ impl Flight {
             if calls[0].asking {
                 pipeline.cmd("ASKING");
             }
-            pipeline.add_command(script::command(&calls));
+            pipeline.add_command(script::command(&calls, single_key));
             room -= calls.len();
             commands.push(calls);
         }

@@ -13,6 +13,7 @@ mod outbox;
 mod router;
 mod script;
 mod server;
+mod source;
 mod target;
 mod tls;
 

@@ -1,29 +1,12 @@
-//! The Lua that decides inside Redis, and the commands that run it.
+//! The commands that run the script, and their replies.
 
 use super::call::Call;
+use super::source::{SHA, SOURCE};
 use redis::{Cmd, Value};
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-const SOURCE: &str = concat!(
-    include_str!("script/request.lua"),
-    include_str!("script/format.lua"),
-    include_str!("script/shortcut.lua"),
-    "local function defineGeneralCode()\n",
-    include_str!("script/general/call.lua"),
-    include_str!("script/general/block.lua"),
-    include_str!("script/general/state.lua"),
-    include_str!("script/general/search.lua"),
-    include_str!("script/general/log.lua"),
-    include_str!("script/general/operations.lua"),
-    include_str!("script/general/zset.lua"),
-    include_str!("script/general/dispatch.lua"),
-    "end\n",
-    include_str!("script/main.lua"),
-);
-
-static SHA: LazyLock<String> = LazyLock::new(|| sha1_smol::Sha1::from(SOURCE).digest().to_string());
 
 /// The first of `count` numbers that no other call of this process gets. The random start keeps
 /// processes apart, and 47 bits leave room in the script's 48-bit field.
@@ -33,19 +16,38 @@ fn take_nonces(count: usize) -> f64 {
 }
 
 /// One script call for all of `calls`.
-pub fn command(calls: &[Call]) -> Cmd {
-    invocation(calls, calls.iter().any(|call| call.needs_source))
+pub fn command(calls: &[Call], is_cluster: bool) -> Cmd {
+    invocation(
+        calls,
+        calls.iter().any(|call| call.needs_source),
+        is_cluster,
+    )
 }
 
 /// A script call that decides nothing.
 pub fn probe(with_source: bool) -> Cmd {
-    invocation(&[], with_source)
+    invocation(&[], with_source, false)
 }
 
-fn invocation(calls: &[Call], with_source: bool) -> Cmd {
+/// The script reads all keys at its start, so it has to know which calls come second for theirs.
+fn preamble(calls: &[Call], is_cluster: bool) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(16);
+    bytes.extend(take_nonces(calls.len()).to_le_bytes());
+    bytes.push(is_cluster.into());
+    if calls.len() > 1 {
+        let mut seen = HashSet::with_capacity(calls.len());
+        let repeats = (1..=u8::MAX)
+            .zip(calls)
+            .filter(|(_, call)| !seen.insert(&call.key[..]));
+        bytes.extend(repeats.map(|(index, _)| index));
+    }
+    bytes
+}
+
+fn invocation(calls: &[Call], with_source: bool, is_cluster: bool) -> Cmd {
     let mut command = Cmd::with_capacity(calls.len() + 5, 64 * calls.len() + 160);
     if with_source {
-        command.arg("EVAL").arg(SOURCE);
+        command.arg("EVAL").arg(SOURCE.as_str());
     } else {
         command.arg("EVALSHA").arg(SHA.as_str());
     }
@@ -53,7 +55,7 @@ fn invocation(calls: &[Call], with_source: bool) -> Cmd {
     for call in calls {
         command.arg(&call.key[..]);
     }
-    command.arg(&take_nonces(calls.len()).to_le_bytes()[..]);
+    command.arg(preamble(calls, is_cluster));
     for run in calls.chunk_by(|one, next| one.request == next.request) {
         let length = (run.len() as u16).to_le_bytes();
         command.arg([&length[..], &run[0].request].concat());

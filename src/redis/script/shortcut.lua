@@ -1,165 +1,109 @@
--- Decides the everyday calls with no tables and few functions. At anything out of the ordinary it
--- gives up before its first write, and the code in general/ takes the call.
+-- Decides everyday calls, a consume or an isAllowed with a cost, from `index` to `last`. At anything
+-- out of the ordinary it returns before that call's first write, and general/ takes the call.
+--
+-- It is one loop over locals, since each instruction here is a percent of Redis's work.
 
--- How many sealed blocks a search may read.
-local REACH = 3
+local function takeShortcut(last)
+  local keys, strings, now, cost, longest, out = KEYS, strings, now, cost, longest, answers
+  for position = index, last do
+    index = position
+    local key, value = keys[position], strings[position]
+    if value == STALE then
+      value = call('MGET', key)[1]
+    end
+    local tail = value or call('LINDEX', key, '-1')
+    local time, count, newest, covered = stamp, 0, 0, 0
+    local mark, generation, blockedUntil, oldest, carried, start, timeBytes, unitBytes, through
+    local head, kept, mustTrim
 
--- The entry format last used. The ids of one limiter nearly always share it.
-local usualTimeBytes, usualUnitBytes, format, timeCapacity, unitCapacity
+    if tail then
+      if #tail <= ENTRIES_START then
+        return
+      end
+      mark, generation, blockedUntil, oldest, carried, start, timeBytes, unitBytes =
+        read('<HI6I6I6I6I6BB', tail, MARK_POSITION)
+      if mark ~= MARK or blockedUntil > now then
+        return
+      elseif timeBytes ~= usualTimeBytes or unitBytes ~= usualUnitBytes then
+        usualTimeBytes, usualUnitBytes, format = timeBytes, unitBytes, entryFormat(timeBytes, unitBytes)
+        timeCapacity, unitCapacity = 256 ^ timeBytes, 256 ^ unitBytes
+      end
+      newest, through = read(format, tail, #tail + 1 - timeBytes - unitBytes)
+      newest = start + newest
+      covered = newest + longest
+      if covered > now then
+        count = (carried + through) % WRAP
+        if oldest + longest <= now and count > 0 then
+          head, kept, count, oldest, mustTrim = expire(key, tail, through, now - longest + 1)
+          if not head then
+            return
+          end
+        end
+      end
+    end
+    if count == 0 then
+      generation, oldest = firstNonce + position, time
+    elseif newest > time then
+      time = newest
+    end
 
--- Looks for the first entry at or after `time` in the block that lies `back` before the open one:
--- one by one from index `cursor` if that is given, else by halves. Returns the block's start and, if
--- there is such an entry, its time, its index, the log's running total before it, and its units.
-local function searchBlock(key, tail, back, time, cursor)
-  local bytes = back == 0 and tail or call('LINDEX', key, -back - 1)
-  local start, timeBytes, unitBytes, before, _, entries =
-    read(HEADER, bytes, back == 0 and STATE_BYTES + 1 or 1)
-  local isUsual = timeBytes == usualTimeBytes and unitBytes == usualUnitBytes
-  local ownFormat, width = isUsual and format or entryFormat(timeBytes, unitBytes), timeBytes + unitBytes
-  local low, high, previous, found, through = cursor or 1, (#bytes + 1 - entries) / width + 1, 0, nil, 0
-  while low < high do
-    local probe = cursor and low or (low + high - (low + high) % 2) / 2
-    local offset, total = read(ownFormat, bytes, entries + (probe - 1) * width)
-    if start + offset >= time then
-      high, found, through = probe, start + offset, total
+    -- The answer as if the call were allowed.
+    local verdict, at, wait, deciding = answered + 1, answered + 3
+    out[verdict], out[verdict + 1], out[at] = ALLOWED, generation, time
+    for window = 1, windowCount do
+      local span, units, first = spans[window], count, oldest
+      if first + span <= now then
+        if newest + span <= now then
+          units, first = 0, time
+        else
+          units, first = recentUsage(key, tail, through, now - span + 1)
+          if not units then
+            return
+          end
+        end
+      end
+      units, at = units + cost, at + 2
+      out[at - 1], out[at] = units, first + span - now
+      if units > limits[window] then
+        -- The wait is known without a search only if the oldest hit is sure to make room.
+        if units > limits[window] + 1 or units == cost or operation ~= CONSUME or blockMs > 0 then
+          return
+        elseif out[at] > (wait or 0) then
+          wait, deciding = out[at], window - 1
+        end
+      end
+    end
+
+    if wait then
+      out[verdict], out[verdict + 1], out[verdict + 2] = DENIED, wait, deciding
+      for usage = verdict + 3, at, 2 do
+        out[usage] = out[usage] - cost
+        out[usage + 1] = out[usage] > 0 and out[usage + 1] or 0
+      end
+    elseif count == 0 then
+      local state = pack(STATE, 1, 1, 0, 0, 0, MARK, generation, 0, time, 0)
+      store(key, value, tail, state .. newBlock(time, 0), nil, true, time + longest, covered)
+    elseif #tail - (kept and kept - 1 or ENTRIES_START) >= (value and FULL_STRING_BYTES or FULL_BYTES)
+      and time > newest
+    then
+      local full = head and head .. sub(tail, kept) or tail
+      store(key, value, tail, nextTail(full, count, through, time), sub(full, STATE_BYTES + 1), mustTrim,
+        time + longest, covered)
+    elseif time - start >= timeCapacity or through + cost >= unitCapacity then
+      return
     else
-      low, previous = probe + 1, total
-    end
-  end
-  return start, found, low, before + previous, through - previous
-end
-
--- The units at or after `time`, and the time of the oldest of them. Some hit is older, some is not.
-local function recentUsage(key, tail, through, time)
-  local _, open, lastRefunded, _, _, _, _, _, _, _, _, _, _, before = read(STATE_AND_HEADER, tail)
-  local first, earlier, firstUnits
-  for back = 0, REACH do
-    local start, found, _, total, units = searchBlock(key, tail, back, time)
-    if found then
-      first, earlier, firstUnits = found, total, units
-    end
-    if start <= time then
-      return firstUnits > 0 and lastRefunded < open - back and (before + through - earlier) % WRAP, first
-    end
-  end
-end
-
--- The tail less the hits before `time`, its count and oldest hit, and the list's length if shorter.
-local function withoutExpired(key, tail, through, time)
-  local cursor, open, lastRefunded, sealed, husks, _, generation, blockedUntil, _, _, _, timeBytes,
-    unitBytes, before = read(STATE_AND_HEADER, tail)
-  for back = sealed, sealed > REACH and sealed - REACH or 0, -1 do
-    local _, oldest, index, earlier, units = searchBlock(key, tail, back, time, back == sealed and cursor or 1)
-    if oldest then
-      if units == 0 or lastRefunded >= open - back then
-        return
-      end
-      local count, block = (before + through - earlier) % WRAP, nil
-      if back == 0 and index > 2 then
-        -- A short log stays short. One expired entry remains, as the next one's starting total.
-        local kept = ENTRIES_START + 1 + (index - 2) * (timeBytes + unitBytes)
-        block, index = sub(tail, STATE_BYTES + 1, ENTRIES_START) .. sub(tail, kept), 2
-      end
-      return pack(STATE, index, open, lastRefunded, back, husks, MARK, generation, blockedUntil, oldest,
-        (count - through) % WRAP) .. (block or sub(tail, STATE_BYTES + 1)),
-        count, oldest, back < sealed and back + 1
-    end
-  end
-end
-
--- The tail that follows a sealed one.
-local function nextTail(tail, count, through, time)
-  local cursor, open, lastRefunded, sealed, husks, _, generation, blockedUntil, oldest, _, _, _, _, before =
-    read(STATE_AND_HEADER, tail)
-  return pack(STATE, cursor, open + 1, lastRefunded, sealed + 1, husks, MARK, generation, blockedUntil,
-    oldest, count) .. newBlock(time, before + through)
-end
-
--- A consume or an isAllowed of a cost above 0. True if it was answered.
-local function decideByShortcut(key, nonce)
-  local stored = call('LINDEX', key, '-1')
-  local tail, now, cost, time = stored, now, cost, stamp
-  local count, newest, covered, length = 0, 0, 0, nil
-  local generation, oldest, start, through, width
-  if tail then
-    if #tail <= ENTRIES_START then
-      return
-    end
-    local mark, blockedUntil, carried, timeBytes, unitBytes
-    mark, generation, blockedUntil, oldest, carried, start, timeBytes, unitBytes =
-      read('<HI6I6I6I6I6BB', tail, MARK_POSITION)
-    if mark ~= MARK or blockedUntil > now then
-      return
-    elseif timeBytes ~= usualTimeBytes or unitBytes ~= usualUnitBytes then
-      usualTimeBytes, usualUnitBytes, format = timeBytes, unitBytes, entryFormat(timeBytes, unitBytes)
-      timeCapacity, unitCapacity = 256 ^ timeBytes, 256 ^ unitBytes
-    end
-    width = timeBytes + unitBytes
-    newest, through = read(format, tail, #tail + 1 - width)
-    newest, count = start + newest, (carried + through) % WRAP
-    covered = newest + longest
-    if covered <= now then
-      count = 0
-    elseif count > 0 and oldest + longest <= now then
-      tail, count, oldest, length = withoutExpired(key, tail, through, now - longest + 1)
-      if not tail then
-        return
+      local entry = pack(format, time - start, through + cost)
+      if head or time == newest or time - newest > -covered % expiryStep then
+        -- Hits of one time share an entry.
+        local entries = sub(tail, kept or 1, time == newest and -#entry - 1 or -1)
+        store(key, value, tail, (head or '') .. entries .. entry, nil, mustTrim, time + longest, covered)
+      elseif value then
+        call('APPEND', key, entry)
+      else
+        call('LSET', key, '-1', tail .. entry)
       end
     end
+    answered = at
   end
-  if count == 0 then
-    generation = nonce
-  elseif newest > time then
-    time = newest
-  end
-
-  -- The answer as if the call were allowed.
-  local out, at, wait, deciding = answers, answered + 3, 0, 0
-  for window = 1, windowCount do
-    local span, units, first = spans[window], count, oldest
-    if count == 0 or newest + span <= now then
-      units, first = 0, time
-    elseif first + span <= now then
-      units, first = recentUsage(key, tail, through, now - span + 1)
-      if not units then
-        return
-      end
-    end
-    local excess, resetMs = units + cost - limits[window], first + span - now
-    if excess > 0 then
-      -- Only when the oldest hit's expiry is sure to make room is the wait known without a search.
-      if excess > 1 or units == 0 or operation ~= CONSUME or blockMs > 0 then
-        return
-      elseif resetMs > wait then
-        wait, deciding = resetMs, window - 1
-      end
-    end
-    out[at + 1], out[at + 2], at = units + cost, resetMs, at + 2
-  end
-
-  if wait > 0 then
-    for usage = answered + 4, at, 2 do
-      out[usage] = out[usage] - cost
-      out[usage + 1] = out[usage] > 0 and out[usage + 1] or 0
-    end
-    out[answered + 1], out[answered + 2], out[answered + 3], answered = DENIED, wait, deciding, at
-    return true
-  end
-
-  if count == 0 then
-    local state = pack(STATE, 1, 1, 0, 0, 0, MARK, generation, 0, time, 0)
-    local hasSealed = stored and read('<xxxxxxxxxxxxxI4', stored) > 0
-    writeTail(key, stored, state .. newBlock(time, 0), nil, hasSealed and 1)
-  elseif time > newest and (#tail - ENTRIES_START >= FULL_BYTES or time - start >= timeCapacity) then
-    writeTail(key, true, nextTail(tail, count, through, time), sub(tail, STATE_BYTES + 1), length and length + 1)
-  elseif through + cost >= unitCapacity then
-    return
-  else
-    tail = (time == newest and sub(tail, 1, -width - 1) or tail) .. pack(format, time - start, through + cost)
-    writeTail(key, true, tail, nil, length)
-  end
-  extendExpiry(key, time + longest, covered)
-  local verdict = answered + 1
-  out[verdict], out[verdict + 1], out[verdict + 2], answered = ALLOWED, generation, time, at
-  return true
+  index = last + 1
 end

@@ -36,7 +36,7 @@ end
 -- Packs entries wide enough that more hits like them will fit too.
 local function packBlock(times, totals, before, refunded)
   local start, length = times[1], #times
-  local timeBytes = bytesFor(max(longest, times[length] - start))
+  local timeBytes = bytesFor(4 * max(longest, times[length] - start))
   local unitBytes = bytesFor(totals[length] * max(2, 32 / length))
   local format = cachedFormat(timeBytes, unitBytes)
   local parts = { pack(HEADER, start, timeBytes, unitBytes, before % WRAP, refunded) }

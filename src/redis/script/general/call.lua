@@ -1,5 +1,5 @@
 -- This folder handles any call on any log. Defining its functions takes Redis as long as ten
--- decisions, so script.rs wraps it in a function that runs only when a call needs it.
+-- decisions, so source.rs wraps it in a function that runs only when a call needs it.
 
 local floor, min, max = math.floor, math.min, math.max
 

@@ -1,5 +1,5 @@
-return function(callKey, callNonce)
-  key, nonce = callKey, callNonce
+return function()
+  key, nonce = KEYS[index], firstNonce + index
   local perform
   if layout == ZSET_LAYOUT then
     perform = operation <= PEEK and decideOnZset or zsetOperation

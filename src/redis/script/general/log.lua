@@ -30,11 +30,11 @@ local function logHit()
     emptyLog()
     time, generation, oldest = stamp, nonce, stamp
     setOpenBlock(newBlock(time, 0))
-  elseif time > newest and (#tail - ENTRIES_START >= FULL_BYTES or time - start >= 256 ^ timeBytes) then
+  elseif time > newest and #tail - ENTRIES_START >= (value and FULL_STRING_BYTES or FULL_BYTES) then
     sealedBlock = sub(tail, STATE_BYTES + 1)
     open, sealed = open + 1, sealed + 1
     setOpenBlock(newBlock(time, before + through))
-  elseif through + cost >= 256 ^ unitBytes then
+  elseif time - start >= 256 ^ timeBytes or through + cost >= 256 ^ unitBytes then
     changeOpenBlock(time, cost)
   else
     if time == newest then

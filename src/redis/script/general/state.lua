@@ -1,6 +1,6 @@
 -- The log of the call in hand, loaded from its tail and saved to it.
 
-local stored, tail
+local value, exists, tail
 local generation, blockedUntil
 -- The oldest hit that still counts, its index in the first block or a lower one, and all units.
 local oldest, cursor, count
@@ -25,8 +25,12 @@ local function emptyLog()
 end
 
 local function load()
-  tail = call('LINDEX', key, '-1')
-  stored, stateChanged, mustTrim, blocks = tail, false, false, nil
+  value = strings[index]
+  if value == STALE then
+    value = call('MGET', key)[1]
+  end
+  tail = value or call('LINDEX', key, '-1')
+  exists, stateChanged, mustTrim, blocks = tail, false, false, nil
   if not tail then
     generation, blockedUntil, sealed, coveredUntil = 0, 0, 0, 0
     return emptyLog()
@@ -63,6 +67,6 @@ local function packedTail()
 end
 
 local function save(sealedBlock)
-  writeTail(key, stored, stateChanged and packedTail() or tail, sealedBlock, mustTrim and sealed + 1)
-  extendExpiry(key, max(newest + longest, blockedUntil), coveredUntil)
+  local bytes = stateChanged and packedTail() or tail
+  store(key, value, exists, bytes, sealedBlock, mustTrim, max(newest + longest, blockedUntil), coveredUntil)
 end
