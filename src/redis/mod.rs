@@ -6,6 +6,7 @@ mod call;
 mod client;
 mod connection;
 mod discovery;
+mod driver;
 mod fault;
 mod flight;
 mod lane;
@@ -18,7 +19,8 @@ mod target;
 mod tls;
 
 pub use call::read_batch;
-pub use client::{Client, Report};
+pub use client::Client;
+pub use driver::Report;
 pub use fault::FaultKind;
 pub use outbox::Outcomes;
 pub use target::{Access, Address, Target, Topology};
