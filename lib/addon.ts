@@ -13,8 +13,8 @@ export type Failure = readonly [code: ErrorCode, message: string, mayHaveRun: bo
 export type Receiver = (numbers: ArrayBuffer | null, healthy: boolean, failure: Failure | null) => void;
 
 export interface Addon {
-  openMemory(longestMs: number, maxKeys: number): [number: number, lease: unknown];
-  runMemory(number: number, shared: Float64Array): void;
+  openMemory(longestMs: number, maxKeys: number, shared: Float64Array): [number: number, lease: unknown];
+  runMemory(number: number): void;
   readTarget(target: Target): NativeTarget;
   startSession(target: NativeTarget, receiver: Receiver, resource: { hasRef(): boolean }): Session;
   submit(

@@ -7,9 +7,11 @@ const RateLimiter = require('../..');
 
 const IDS = 1_000_000;
 
+/** Leaves out the empty part of V8's heap, which grows by up to 32 MB under any allocating loop. */
 function residentBytes() {
   gc();
-  return process.memoryUsage.rss();
+  const { rss, heapTotal, heapUsed } = process.memoryUsage();
+  return rss - heapTotal + heapUsed;
 }
 
 /** Returns the longest that one call took, in milliseconds. */
@@ -26,7 +28,7 @@ async function fill(limiter, idOf) {
 module.exports = async () => {
   let now = 0;
   const make = () => new RateLimiter(5, 60, { store: 'memory', clock: () => now });
-  // V8's own heap grows to its working size first.
+  // The code is loaded and compiled first.
   await fill(make(), (index) => `user:${index % 100}`);
   const [limiter, before] = [make(), residentBytes()];
   const growthMs = await fill(limiter, (index) => `user:${index}`);

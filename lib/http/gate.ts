@@ -66,7 +66,7 @@ export class Gate<Request, Response> {
     warnings = new Warnings(),
   ) {
     for (const callback of CALLBACKS) optionalFunction(callback, options[callback]);
-    const { ipv6Subnet, key, cost, limitFor, skip } = options;
+    const { ipv6Subnet, cost, limitFor, skip } = options;
     this.#limiter = limiter;
     this.#options = options;
     this.#framework = framework;
@@ -74,12 +74,21 @@ export class Gate<Request, Response> {
     this.#warnings = warnings;
     this.#ipv6Subnet = ipv6Subnet === undefined ? undefined : wholeNumber('ipv6Subnet', ipv6Subnet, 1, 128);
     this.#dryRun = choice('dryRun', options.dryRun, [false, true]);
-    this.#asksUser = Boolean(key ?? cost ?? limitFor ?? skip);
+    this.#asksUser = Boolean(cost ?? limitFor ?? skip);
   }
 
   /** Charges the request. Gives nothing for one that is skipped. */
   decide(request: Request): Promise<Decision | undefined> {
-    return this.#asksUser ? this.#askAndDecide(request) : this.#limiter.consume(this.#clientKey(request));
+    if (this.#asksUser) return this.#askAndDecide(request);
+    // The usual case, without the promises that awaiting each callback would take.
+    try {
+      const { key } = this.#options;
+      const id = key ? key(request) : this.#clientKey(request);
+      if (typeof id === 'string') return this.#limiter.consume(id);
+      return Promise.resolve(id).then((awaited) => this.#limiter.consume(awaited));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** Sets the headers, and says how to refuse the request if it must be. */

@@ -11,11 +11,11 @@ export class NativeEngine extends Engine {
   constructor(addon: Addon, policy: Policy) {
     super();
     this.#runMemory = addon.runMemory;
-    [this.#number, this.lease] = addon.openMemory(policy.longestMs, policy.maxKeys);
     this.share(new ArrayBuffer(8 * SHARED_LENGTH), 0);
+    [this.#number, this.lease] = addon.openMemory(policy.longestMs, policy.maxKeys, this.numbers);
   }
 
   run(): void {
-    this.#runMemory(this.#number, this.numbers);
+    this.#runMemory(this.#number);
   }
 }

@@ -61,6 +61,10 @@ impl Log {
 
     /// Forgets the hits at or before `cutoff`.
     pub fn expire(&mut self, cutoff: Millis) {
+        // Reading both ends together lets the processor wait for both cache misses at once.
+        if self.newest().is_some_and(|at| at <= cutoff) {
+            *self = Self::default();
+        }
         let head = self.first_counting_after(cutoff);
         if head != self.head {
             self.head = head;

@@ -6,8 +6,9 @@ use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 
 thread_local! {
-    /// Engines go by number, since unwrapping an object or external costs more than a decision.
-    static ENGINES: RefCell<Slab<Engine>> = const { RefCell::new(Slab::new()) };
+    /// Engines with their shared arrays. They go by number, since unwrapping an object, an external
+    /// or an array on each call costs as much as a decision.
+    static ENGINES: RefCell<Slab<(Engine, *mut [f64])>> = const { RefCell::new(Slab::new()) };
 }
 
 /// Frees an engine when JavaScript collects its owner.
@@ -20,21 +21,30 @@ impl Drop for Lease {
     }
 }
 
+/// The caller must keep `shared` for as long as it calls `run_memory`.
 #[napi(catch_unwind)]
-pub fn open_memory(longest_window: f64, max_keys: f64) -> (u32, External<Lease>) {
+pub fn open_memory(
+    longest_window: f64,
+    max_keys: f64,
+    mut shared: Float64ArraySlice,
+) -> (u32, External<Lease>) {
     let random = RandomState::new();
     let engine = Engine::new(
         longest_window,
         max_keys,
         (random.hash_one(0), random.hash_one(1)),
     );
-    let number = ENGINES.with_borrow_mut(|engines| engines.insert(engine));
+    // SAFETY: no JavaScript runs during this call, so nothing else touches the array.
+    let shared: *mut [f64] = unsafe { shared.as_mut() };
+    let number = ENGINES.with_borrow_mut(|engines| engines.insert((engine, shared)));
     (number as u32, External::new(Lease(number)))
 }
 
 #[napi(catch_unwind)]
-pub fn run_memory(number: u32, mut shared: Float64ArraySlice) {
-    // SAFETY: no JavaScript runs during this call, so nothing else touches the array.
-    let shared = unsafe { shared.as_mut() };
-    ENGINES.with_borrow_mut(|engines| engines[number as usize].run(shared));
+pub fn run_memory(number: u32) {
+    ENGINES.with_borrow_mut(|engines| {
+        let (engine, shared) = &mut engines[number as usize];
+        // SAFETY: the caller keeps the array, whose buffer never moves, and no JavaScript runs now.
+        engine.run(unsafe { &mut **shared });
+    });
 }
