@@ -7,17 +7,17 @@ const { admitted, atOnce, inTurn } = require('../../__test__/support/util');
 const { inTurns, printTable, ratio, spread } = require('../rounds');
 
 const LENGTHS = [100, 1000, 100_000];
-const DAY = 86_400;
+const HOUR = 3600;
 const [COPIES, CALLS_PER_COPY] = [128, 20];
-const KEY = `sl:v1:log:${DAY * 1000}:`;
+const KEY = `sl:v1:log:${HOUR * 1000}:`;
 
 module.exports = async ({ redis, rounds }) => {
-  // A set clock fills a log faster than one entry a millisecond, and can jump a day.
+  // A set clock fills a log faster than one entry a millisecond, and can jump an hour.
   const clock = { now: Date.now() - 1000_000 };
   const start = clock.now;
   const options = { name: 'log', denyCacheMs: 0, onStoreError: 'throw', timeoutMs: 20_000 };
-  const timed = new RateLimiter(1e6, DAY, { ...options, redis: (await startClockProxy(redis, clock)).url });
-  const limiter = new RateLimiter(1e6, DAY, { ...options, redis: redis.url });
+  const timed = new RateLimiter(1e6, HOUR, { ...options, redis: (await startClockProxy(redis, clock)).url });
+  const limiter = new RateLimiter(1e6, HOUR, { ...options, redis: redis.url });
   await redis.client.flushall();
   console.error('Filling a log of 100,000 entries');
   const [dumps, charges] = [{}, []];
@@ -58,7 +58,7 @@ module.exports = async ({ redis, rounds }) => {
     'A refund from the middle': () => timed.refund(charges.splice(50_000, 1)[0]),
     'A denial that must wait for half the log': () => timed.consume('full', { limit: 50_000 }),
     'The first call after nine tenths expired': () => {
-      clock.now = start + DAY * 1000 + 90_000;
+      clock.now = start + HOUR * 1000 + 90_000;
       return timed.consume('full');
     },
   };

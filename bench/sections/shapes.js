@@ -11,6 +11,7 @@ const SHAPES = {
   [PLAIN]: {},
   '`isAllowed`': { method: 'isAllowed' },
   '100,000 ids': { idCount: 100_000 },
+  '500 ids, whose logs are lists': { idCount: 500 },
   'A 1 s window, where each call expires a hit': { seconds: 1 },
   'A second and an hour, limits not reached': { windows: windows(1000, 100_000) },
   '10 a second and 1,000 an hour': { windows: windows(10, 1000), mayDeny: true },
