@@ -58,16 +58,20 @@ test('a flood of isAllowed stops growing the key at 1,005 entries', async () => 
 });
 
 test.each([
-  [1e4, 60],
-  [1e9, 3600],
-  [1e12, 366 * 86_400],
-])('a counter of %d in %i s stays under 1.5 kB', async (limit, seconds) => {
-  const limiter = make(limit, seconds, { algorithm: 'counter' });
+  [1e4, 60, 'string'],
+  [1e9, 3600, 'string'],
+  [1e12, 50, 'string'],
+  [1e12, 366 * 86_400, 'string'],
+  [1e12, 366 * 86_400, 'list'],
+])('a counter of %d in %i s stays under 1.5 kB as a %s', async (limit, seconds, type) => {
+  const { url } = await startClockProxy(server, clock, { asCluster: type === 'list' });
+  const limiter = make(limit, seconds, { algorithm: 'counter', redis: url });
   const charge = async () => {
     expect((await limiter.consume('a', { cost: limit / 250 })).allowed).toBe(true);
     return memoryUsage();
   };
   expect(Math.max(...(await everyMs(800, charge, seconds * 5)))).toBeLessThan(1500);
+  expect(await server.client.type(await theKey())).toBe(type);
 });
 
 test('a log in steady use does not grow', async () => {

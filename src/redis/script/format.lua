@@ -7,8 +7,9 @@ local MARK, MARK_POSITION, SEALED_POSITION = 0xA5F1, 22, 14
 local STATE, STATE_BYTES = '<BI6I6I4I4HI6I6I6I6', 47
 local HEADER, ENTRIES_START = '<I6BBI6I6', 67
 local STATE_AND_HEADER = '<BI6I6I4I4HI6I6I6I6I6BBI6'
--- A block is sealed at this many bytes of entries, which bounds the work on any one block.
-local FULL_STRING_BYTES, FULL_BYTES = 480, 96
+-- A block is sealed at this many bytes of entries, which bounds the work on any one block. A string
+-- also takes this many entries of any width, so that a counter never outgrows it.
+local FULL_BYTES, FULL_STRING_BYTES, FULL_STRING_ENTRIES = 96, 480, 64
 -- Totals across blocks wrap here. A log holds under 2^41 units, so differences are exact.
 local WRAP = 2 ^ 48
 

@@ -5,7 +5,7 @@
 local REACH = 3
 
 -- The entry format last used. The ids of one limiter nearly always share it.
-local usualTimeBytes, usualUnitBytes, format, timeCapacity, unitCapacity
+local usualTimeBytes, usualUnitBytes, format, timeCapacity, unitCapacity, fullStringBytes
 
 -- Looks for the first entry at or after `time` in the block that lies `back` before the open one:
 -- one by one from index `cursor` if that is given, else by halves. Returns the block's start and, if

@@ -27,6 +27,7 @@ local function takeShortcut(last)
       elseif timeBytes ~= usualTimeBytes or unitBytes ~= usualUnitBytes then
         usualTimeBytes, usualUnitBytes, format = timeBytes, unitBytes, entryFormat(timeBytes, unitBytes)
         timeCapacity, unitCapacity = 256 ^ timeBytes, 256 ^ unitBytes
+        fullStringBytes = math.max(FULL_STRING_BYTES, FULL_STRING_ENTRIES * (timeBytes + unitBytes))
       end
       newest, through = read(format, tail, #tail + 1 - timeBytes - unitBytes)
       newest = start + newest
@@ -83,7 +84,7 @@ local function takeShortcut(last)
     elseif count == 0 then
       local state = pack(STATE, 1, 1, 0, 0, 0, MARK, generation, 0, time, 0)
       store(key, value, tail, state .. newBlock(time, 0), nil, true, time + longest, covered)
-    elseif #tail - (kept and kept - 1 or ENTRIES_START) >= (value and FULL_STRING_BYTES or FULL_BYTES)
+    elseif #tail - (kept and kept - 1 or ENTRIES_START) >= (value and fullStringBytes or FULL_BYTES)
       and time > newest
     then
       local full = head and head .. sub(tail, kept) or tail

@@ -23,6 +23,11 @@ local function changeOpenBlock(time, change)
   end
 end
 
+local function isOpenBlockFull()
+  local full = value and max(FULL_STRING_BYTES, FULL_STRING_ENTRIES * (timeBytes + unitBytes)) or FULL_BYTES
+  return #tail - ENTRIES_START >= full
+end
+
 -- Logs the call's cost and returns its time, which never precedes an earlier hit's.
 local function logHit()
   local time, sealedBlock = stamp > newest and stamp or newest, nil
@@ -30,7 +35,7 @@ local function logHit()
     emptyLog()
     time, generation, oldest = stamp, nonce, stamp
     setOpenBlock(newBlock(time, 0))
-  elseif time > newest and #tail - ENTRIES_START >= (value and FULL_STRING_BYTES or FULL_BYTES) then
+  elseif time > newest and isOpenBlockFull() then
     sealedBlock = sub(tail, STATE_BYTES + 1)
     open, sealed = open + 1, sealed + 1
     setOpenBlock(newBlock(time, before + through))
