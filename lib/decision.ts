@@ -38,12 +38,14 @@ export class Decisions {
   readonly #store: Store | undefined;
   readonly #degraded: boolean;
   readonly #noCharge: Receipt;
+  readonly #blocked: Receipt;
 
   constructor(policy: Policy, store: Store | undefined, degraded: boolean) {
     this.#policy = policy;
     this.#store = store;
     this.#degraded = degraded;
     this.#noCharge = { policy, store: undefined, id: '', generation: 0, hitTime: 0, refundable: 0 };
+    this.#blocked = { ...this.#noCharge, blocked: true };
   }
 
   read(id: string, request: Request, answer: ArrayLike<number>, at: number): Decision {
@@ -79,7 +81,9 @@ export class Decisions {
             hitTime: answer[at + 2],
             refundable: request.cost,
           }
-        : this.#noCharge;
+        : verdict === BLOCKED
+          ? this.#blocked
+          : this.#noCharge;
     new Receipted(decision, receipt);
     return decision;
   }

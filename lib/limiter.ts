@@ -29,6 +29,9 @@ function toAttempt({ allowed, count }: Decision): Attempt {
   return { allowed, count };
 }
 
+const policies = new WeakMap<object, Policy>();
+export const policyOf = (limiter: unknown): Policy | undefined => policies.get(limiter as object);
+
 export class Limiter implements RateLimiter {
   readonly #policy: Policy;
   readonly #tally = new Tally();
@@ -43,6 +46,7 @@ export class Limiter implements RateLimiter {
 
   constructor(policy: Policy, openStore: (context: StoreContext) => Store) {
     this.#policy = policy;
+    policies.set(this, policy);
     this.#store = openStore({
       policy,
       tally: this.#tally,
@@ -68,7 +72,10 @@ export class Limiter implements RateLimiter {
     return this.#policy.onStoreError;
   }
 
-  isAllowed(id: unknown): Promise<Attempt> {
+  isAllowed(id: unknown, options?: unknown): Promise<Attempt> {
+    if (typeof options === 'object' && options !== null) {
+      return Promise.reject(misuse('isAllowed takes no options; consume takes a cost and a limit'));
+    }
     return this.#decide(id, this.#attempt, undefined).then(toAttempt);
   }
 

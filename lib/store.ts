@@ -25,6 +25,8 @@ export interface Receipt {
   readonly generation: number;
   readonly hitTime: number;
   refundable: number;
+  /** Marks a denial during a block. */
+  readonly blocked?: true;
 }
 
 export class Tally {

@@ -125,3 +125,26 @@ test("a route's bad option fails where the route is declared", async () => {
   await app.register(plugin, { store: 'memory' });
   expect(() => app.get('/', limited({ max: 5 }), hello)).toThrow("unknown option 'max' in config.rateLimit");
 });
+
+test.each([true, false])("with global %s, routes' limits go where a ready limiter's do", async (global) => {
+  const options = strictRedis(server.url);
+  const [app, limiter] = [newApp(), open(1, 60, options)];
+  await app.register(plugin, { limiter, global });
+  app.get('/own', limited({ limit: 2 }), hello).get('/shared', limited({}), hello);
+  expect(await visit(app, '/own', '/own', '/own', '/shared', '/shared')).toEqual([200, 200, 429, 200, 429]);
+  expect((await server.client.keys(`${options.prefix}*`)).sort()).toEqual(
+    ['1/60000', 'GET /own'].map((name) => `${options.prefix}v1:${name}:60000:127.0.0.1`),
+  );
+});
+
+test.each([
+  ['only looks', () => {}, 'Too Many Requests'],
+  ['sends and returns nothing', (_, reply) => void reply.send('own'), 'own'],
+])('an onDenied that %s gives one answer', async (_, onDenied, body) => {
+  const [app, onSend] = [newApp(), jest.fn(async () => {})];
+  await app.register(plugin, { store: 'memory', ...minute(0), onDenied });
+  app.get('/', { onSend }, hello);
+  await app.listen({ host: '127.0.0.1', port: 0 });
+  expect(await client(app.server.address().port)()).toMatchObject({ status: 429, text: body });
+  expect(onSend).toHaveBeenCalledTimes(1);
+});

@@ -1,6 +1,7 @@
 // What every framework's middleware does, on both stores.
 
 const { once } = require('node:events');
+const { Agent } = require('node:http');
 const { parseDictionary, parseList } = require('structured-headers');
 const { FRAMEWORKS, statuses } = require('../support/apps');
 const { startClockProxy } = require('../support/proxy');
@@ -206,6 +207,59 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (name) => {
     expect((await ask()).status).toBe(429);
   });
 
+  test('a late error in refundWhen spares the next request on its connection', async () => {
+    jest.spyOn(console, 'error').mockImplementation(() => {});
+    let [requests, fail] = [0];
+    const failure = new Promise((_, reject) => {
+      fail = reject;
+    });
+    // Hono asks before the response goes, so there the error cannot be late.
+    const refundWhen = () => name !== 'Hono' && requests === 1 && failure;
+    failure.catch(() => {});
+    const ask = await app({ ...minute(5), refundWhen }, () => {
+      if (++requests === 2) fail(new Error('oops'));
+      return sleep(20, 200);
+    });
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    expect(statuses(await inTurn(2, () => ask('/', { agent })))).toEqual([200, 200]);
+  });
+
+  test('during a block no reset time comes before its end', async () => {
+    const ask = await app({
+      limit: 1,
+      windowInSeconds: 1,
+      blockInSeconds: 600,
+      headers: ['draft-8', 'draft-6'],
+    });
+    await inTurn(2, () => ask());
+    clock.set(2);
+    const { headers } = await ask();
+    expect([headers['retry-after'], headers['ratelimit-reset'], items(headers.ratelimit)[0].t]).toEqual([
+      '598',
+      '598',
+      598,
+    ]);
+  });
+
+  test("draft 8 replaces an earlier limiter's older format", async () => {
+    const limits = [{ ...minute(2), headers: 'draft-7' }, minute(3)];
+    const ask = await framework.start(
+      limits.map((one) => ({ ...STORES.memory(), ...one })),
+      ok,
+    );
+    expect(limitHeaders(await ask())).toEqual({
+      ratelimit: '"3-in-60s";r=2;t=60',
+      'ratelimit-policy': '"3-in-60s";q=3;w=60',
+    });
+  });
+
+  test('a limitFor of null keeps the default, and a plain key may be async', async () => {
+    for (const option of [{ limitFor: () => null }, { key: async () => 'ada' }]) {
+      const ask = await app({ ...minute(1), ...option });
+      expect([statuses(await inTurn(2, () => ask())), warnings()]).toEqual([[200, 429], []]);
+    }
+  });
+
   test('a ready limiter is used as it is', async () => {
     const limiter = open(2, 60, { store: 'memory' });
     await limiter.consume('127.0.0.1');
@@ -237,6 +291,7 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (name) => {
   test.each([
     [{ max: 5, windowMs: 1000 }, "unknown option 'max'"],
     [{ limit: 5 }, 'windowInSeconds must be'],
+    [{ limit: undefined, windowInSeconds: undefined }, 'limit must be'],
     [{ ...minute(() => 5) }, 'limitFor takes a function'],
     [{ ...minute(5), windows: [minute(5)] }, 'windows cannot go with limit'],
     [{ ...minute(5), headers: 'draft-9' }, 'headers must be one of'],
@@ -245,4 +300,14 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (name) => {
   ])('refuses %j at the start', async (options, message) => {
     await expect((async () => app(options))()).rejects.toThrow(message);
   });
+});
+
+test.each([
+  ['its own Response', () => Response.json('slow down'), 429, '"slow down"'],
+  ['another status', () => new Response('pay', { status: 402 }), 402, 'pay'],
+  ['nothing', () => {}, 429, 'Too Many Requests'],
+])("Hono's onDenied may return %s", async (_, onDenied, status, text) => {
+  const ask = await FRAMEWORKS.Hono.start([{ ...STORES.memory(), ...minute(1), onDenied }], ok);
+  await ask();
+  expect(await ask()).toMatchObject({ status, text, headers: { 'retry-after': '60' } });
 });

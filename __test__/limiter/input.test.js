@@ -161,6 +161,11 @@ describe('an id', () => {
     expect(attempts.map(({ count }) => count)).toEqual([1, 2, 3, 4, 5, 1, 2, 1]);
     expect(warnings()).toMatchObject([{ code: 'SHARED_ID' }]);
   });
+
+  test('a promise that nobody awaited gets that warning too', async () => {
+    await open(1, 60, memory).consume(Promise.resolve('ada'));
+    expect(warnings()).toMatchObject([{ code: 'SHARED_ID', message: expect.stringContaining('Promise') }]);
+  });
 });
 
 describe('a password', () => {
@@ -189,4 +194,10 @@ describe('a password', () => {
     expect(shown).toContain('RateLimiter');
     expect(shown).not.toContain('hunter2');
   });
+});
+
+test('isAllowed refuses options, and charges nothing', async () => {
+  const limiter = open(5, 60, memory);
+  await expect(limiter.isAllowed('a', { cost: 5 })).rejects.toThrow('isAllowed takes no options');
+  expect((await limiter.peek('a')).count).toBe(0);
 });

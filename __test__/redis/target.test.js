@@ -74,7 +74,9 @@ describe('parsing', () => {
     [{ tls: { rejectUnauthorized: false } }, "cannot be turned off; pass the server's CA"],
     [{ tls: { cert: 'a' } }, 'redis.tls.cert and redis.tls.key go together'],
     [{ tls: { ca: './ca.crt' } }, "redis.tls.ca holds no PEM certificate; pass the file's contents"],
-    [null, 'redis must be an object'],
+    [null, 'redis must be a URL or an object'],
+    ['6379', 'must be a URL such as'],
+    [{ tls: 'true' }, 'redis.tls must be true, false or'],
   ])('refuses %j', (redis, message) => {
     expect(() => new RateLimiter(5, 60, { redis })).toThrow(message);
   });

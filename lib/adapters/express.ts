@@ -31,6 +31,12 @@ const express: Framework<Request, Response> = {
   setHeader: (response, name, value) => void response.setHeader(name, value),
 };
 
+/** Express ends an error after the response by destroying the socket, which may serve another request by now. */
+function failLate(request: Request, next: NextFunction, error: unknown): void {
+  request.socket = Object.create(request.socket, { destroy: { value: () => {} } });
+  next(asError(error));
+}
+
 /** Middleware for Express 4 and 5. Its `limiter` has the events, `stats` and `close`. */
 export function rateLimit(options: RateLimitOptions): RequestHandler & { readonly limiter: RateLimiter } {
   const given: RateLimitOptions = fields('options', options, GATE_OPTIONS);
@@ -50,7 +56,7 @@ export function rateLimit(options: RateLimitOptions): RequestHandler & { readonl
       else response.type('text').send(refusal.text);
     } else if (gate.mayRefund(decision)) {
       whenDelivered(response, () =>
-        gate.refundIfAsked(request, response, decision).catch((error) => next(asError(error))),
+        gate.refundIfAsked(request, response, decision).catch((error) => failLate(request, next, error)),
       );
     }
     return !refusal;

@@ -30,9 +30,16 @@ export function makeHook(limiter: RateLimiter, options: HookOptions, warnings: W
     reply: FastifyReply,
     done: HookHandlerDoneFunction,
   ): Promise<void> {
+    // `reply.sent` stays false while onSend hooks run.
+    let isAnswered = false;
+    const { send } = reply;
+    reply.send = (...body) => {
+      isAnswered = true;
+      return send.apply(reply, body);
+    };
     try {
       const body = await onDenied?.(request, reply.code(TOO_MANY.status));
-      if (!reply.sent && body !== undefined) reply.send(body);
+      if (!isAnswered && !reply.sent) reply.send(body ?? TOO_MANY.text);
     } catch (error) {
       // Or Fastify would report the callback's bug as a 429.
       reply.code(500);

@@ -6,6 +6,7 @@ import { GATE_OPTIONS } from '../http/gate';
 import { type OpenedLimiter, openLimiter } from '../http/limiters';
 import Limiter from '../index';
 import { choice, defined, fields } from '../input';
+import { policyOf } from '../limiter';
 import type { Decision, RateLimiter } from '../public';
 import { Warnings } from '../warnings';
 import { type Hook, type HookOptions, makeHook } from './fastify-hook';
@@ -26,6 +27,7 @@ type Stage = (typeof STAGES)[number];
 type RouteConfig = { rateLimit?: unknown } & Record<symbol, unknown>;
 
 const STAGES = ['onRequest', 'preParsing', 'preValidation', 'preHandler'] as const;
+const LIMIT_FIELDS = ['limiter', 'limit', 'windowInSeconds', 'windows'];
 const ROUTE_OPTIONS = [...GATE_OPTIONS, 'hook'];
 /** `register` passes its own options on to the plugin. */
 const PLUGIN_OPTIONS = [...ROUTE_OPTIONS, 'global', 'logLevel', 'logSerializers'];
@@ -40,6 +42,19 @@ function atStage(stage: Stage, hook: Hook): Hook {
   return withPayload as unknown as Hook;
 }
 
+/** What the routes' own limits take over from a ready limiter. */
+function storeOptionsOf(limiter: unknown): Settings {
+  const policy = policyOf(limiter);
+  if (!policy) return {};
+  const { store, redis, prefix, onStoreError, timeoutMs, denyCacheMs, maxKeys, clock, windows } = policy;
+  return {
+    ...{ store, onStoreError, timeoutMs, denyCacheMs, maxKeys, clock },
+    redis: redis as Settings['redis'],
+    prefix: policy.layout === 'compact' ? prefix : undefined,
+    windowInSeconds: windows.length === 1 ? windows[0].seconds : undefined,
+  };
+}
+
 /** One registration of the plugin: its global limit, and the limits that routes set. */
 class Limits {
   readonly stage: Stage;
@@ -52,14 +67,14 @@ class Limits {
 
   constructor(options: plugin.RateLimitOptions) {
     this.stage = choice('hook', options.hook, STAGES);
-    this.#options = options;
     const { limiter, limit, windows } = options;
-    const isGlobal = choice('global', options.global, [true, false]);
-    if (isGlobal && (limiter ?? limit ?? windows ?? options.windowInSeconds) !== undefined) {
-      // Beside a ready limiter, the store's options are there for the routes' limits.
-      this.#shared = this.#open(limiter ? { limiter, limit, windows } : options);
-      this.#global = makeHook(this.#shared, options, this.#warnings);
-    }
+    this.#options = { ...storeOptionsOf(limiter), ...defined(options) };
+    // A limit that is given as undefined, as by an unset variable, must fail and not vanish.
+    const hasLimit = options.global === true || LIMIT_FIELDS.some((field) => field in options);
+    const isGlobal = choice('global', options.global, [true, false]) && hasLimit;
+    // Beside a ready limiter, the store's options are there for the routes' limits.
+    if (isGlobal || limiter) this.#shared = this.#open(limiter ? { limiter, limit, windows } : options);
+    if (isGlobal && this.#shared) this.#global = makeHook(this.#shared, options, this.#warnings);
   }
 
   /** The route's hook and the stage at which it runs. */

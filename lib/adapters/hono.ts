@@ -21,8 +21,8 @@ declare module 'hono' {
 }
 
 export interface RateLimitOptions extends GateOptions<Context, Response> {
-  /** Returns the answer to a denied request. The status is 429 already, and the headers are set. */
-  onDenied?: ((context: Context) => MaybePromise<Response>) | undefined;
+  /** Returns the answer to a denied request. It gets the headers, and 429 in place of 200. */
+  onDenied?: ((context: Context) => MaybePromise<Response | undefined>) | undefined;
 }
 
 export type RateLimitMiddleware = MiddlewareHandler & { readonly limiter: RateLimiter };
@@ -62,7 +62,12 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
     const refusal = gate.conclude(context.res, decision);
     if (refusal) {
       context.status(refusal.status);
-      return refusal === TOO_MANY && given.onDenied ? given.onDenied(context) : context.text(refusal.text);
+      const own = refusal === TOO_MANY ? await given.onDenied?.(context) : undefined;
+      if (!own) return context.text(refusal.text);
+      // A Response that was made without the context has the default status.
+      return own.status === 200
+        ? new Response(own.body, { status: refusal.status, headers: own.headers })
+        : own;
     }
     // Node's server aborts the signal on a hang-up only if something has asked for it by then.
     const signal = gate.mayRefund(decision) && context.req.raw.signal;

@@ -16,8 +16,8 @@ export interface GateOptions<Request, Response> extends LimitOptions {
   ipv6Subnet?: Numeric | undefined;
   /** The request's weight. Default 1. */
   cost?: ((request: Request) => MaybePromise<CallOptions['cost']>) | undefined;
-  /** This request's limit, or one per window. `undefined` keeps the default. */
-  limitFor?: ((request: Request) => MaybePromise<CallOptions['limit']>) | undefined;
+  /** This request's limit, or one per window. `undefined` or `null` keeps the default. */
+  limitFor?: ((request: Request) => MaybePromise<CallOptions['limit'] | null>) | undefined;
   /** True lets the request through uncounted. */
   skip?: ((request: Request) => unknown) | undefined;
   /** Asked when an admitted request's response has finished. True takes its hit back. */
@@ -115,7 +115,7 @@ export class Gate<Request, Response> {
     const id = key ? await key(request) : this.#clientKey(request);
     return this.#limiter.consume(id, {
       cost: cost && (await cost(request)),
-      limit: limitFor && (await limitFor(request)),
+      limit: (limitFor && (await limitFor(request))) ?? undefined,
     });
   }
 

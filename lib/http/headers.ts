@@ -1,5 +1,5 @@
-import { misuse } from '../errors';
-import { choice } from '../input';
+import { receiptOf } from '../decision';
+import { invalid, misuse } from '../errors';
 import type { Decision, WindowUsage } from '../public';
 
 const FORMATS = ['draft-8', 'draft-7', 'draft-6', 'legacy'] as const;
@@ -21,16 +21,27 @@ function quoted(name: string): string {
   return `"${ascii.replace(/["\\]/g, '\\$&')}"`;
 }
 
+function readFormat(value: unknown = FORMATS[0]): HeaderFormat {
+  if (FORMATS.includes(value as HeaderFormat)) return value as HeaderFormat;
+  throw invalid('headers', value, `one of '${FORMATS.join("', '")}', an array of them, or false`);
+}
+
 function readFormats(option: unknown): HeaderFormat[] {
   if (option === false) return [];
   const list: unknown[] = Array.isArray(option) ? option : [option === true ? undefined : option];
-  const formats = new Set(list.map((format) => choice('headers', format, FORMATS)));
+  const formats = new Set(list.map(readFormat));
   if (formats.has('draft-7') && formats.has('draft-8')) {
     throw misuse(
       "headers cannot have both 'draft-7' and 'draft-8', which give the RateLimit field different forms",
     );
   }
   return [...formats];
+}
+
+/** No quota returns before a block ends. */
+function earliestResetMs(decision: Decision): number {
+  const isBlocked = !decision.allowed && receiptOf(decision)?.blocked;
+  return isBlocked && Number.isFinite(decision.retryAfterMs) ? decision.retryAfterMs : 0;
 }
 
 function decidingWindow({ windows, limit, count, resetMs }: Decision): WindowUsage {
@@ -57,14 +68,16 @@ export class HeaderWriter<Response> {
     }
   }
 
-  #writeLists(response: Response, { windows }: Decision): void {
-    let policies = this.#access.getHeader(response, 'ratelimit-policy');
-    let usages = this.#access.getHeader(response, 'ratelimit');
+  #writeLists(response: Response, decision: Decision): void {
+    const { windows } = decision;
+    const earliest = earliestResetMs(decision);
+    let policies = this.#listSoFar(response, 'ratelimit-policy');
+    let usages = this.#listSoFar(response, 'ratelimit');
     for (let index = 0; index < windows.length; index++) {
       const window = windows[index];
       this.#names[index] ??= quoted(window.name);
       const policy = `${this.#names[index]};q=${window.limit};w=${Math.ceil(window.windowInSeconds)}`;
-      const usage = `${this.#names[index]};r=${window.remaining};t=${seconds(window.resetMs)}`;
+      const usage = `${this.#names[index]};r=${window.remaining};t=${seconds(Math.max(earliest, window.resetMs))}`;
       policies = policies ? `${policies}, ${policy}` : policy;
       usages = usages ? `${usages}, ${usage}` : usage;
     }
@@ -72,8 +85,15 @@ export class HeaderWriter<Response> {
     this.#access.setHeader(response, 'RateLimit', usages as string);
   }
 
+  /** An earlier limiter's list. An older format's value is no list of names, and is replaced. */
+  #listSoFar(response: Response, name: string): string | undefined {
+    const value = this.#access.getHeader(response, name)?.toString();
+    return value?.startsWith('"') ? value : undefined;
+  }
+
   #writeDeciding(response: Response, decision: Decision, format: HeaderFormat): void {
-    const { limit, remaining, resetMs } = decision;
+    const { limit, remaining } = decision;
+    const resetMs = Math.max(earliestResetMs(decision), decision.resetMs);
     const set = (name: string, value: string | number) =>
       this.#access.setHeader(response, name, String(value));
     if (format === 'draft-7') {

@@ -44,6 +44,8 @@ function pem(argument: string, value: unknown): string | undefined {
 
 function readTls(argument: string, value: unknown): Access['tls'] {
   if (value === undefined || value === false) return undefined;
+  if (value !== true && typeof value !== 'object')
+    throw invalid(argument, value, 'true, false or { ca, cert, key }');
   const given = fields(argument, value === true ? {} : value, [
     'ca',
     'cert',
@@ -128,14 +130,16 @@ function readServer(argument: string, url: unknown, given: Fields): Target {
 export function readTarget(option: unknown): Target {
   if (option === undefined || option === '') return readServer('REDIS_URL', process.env.REDIS_URL, {});
   if (typeof option === 'string' || option instanceof URL) return readServer('redis', String(option), {});
-  const given = option as Fields | null;
-  if (typeof given?.sendCommand === 'function' || typeof given?.duplicate === 'function') {
+  if (typeof option !== 'object' || option === null)
+    throw invalid('redis', option, 'a URL or an object such as { host, port }');
+  const given = option as Fields;
+  if (typeof given.sendCommand === 'function' || typeof given.duplicate === 'function') {
     throw misuse(
       'redis is a client object, but the limiter opens its own connection. Pass the URL, or { host, port, password }, that the client was made with.',
     );
   }
-  if (given?.cluster !== undefined) return readCluster(fields('redis', given, CLUSTER));
-  if (given?.sentinels !== undefined) return readSentinels(fields('redis', given, SENTINELS));
+  if (given.cluster !== undefined) return readCluster(fields('redis', given, CLUSTER));
+  if (given.sentinels !== undefined) return readSentinels(fields('redis', given, SENTINELS));
   const server = fields('redis', given, [...SERVER, 'sentinels', 'cluster']);
   return readServer('redis.url', server.url, server);
 }

@@ -74,7 +74,7 @@ export function readUrl(argument: string, given: string): UrlFields {
     return { path: decode(url.pathname), ...login, ...readQuery(argument, url.searchParams) };
   }
   const db = url && /^\/?(\d*)\/?$/.exec(url.pathname)?.[1];
-  if (!url || transport === 'unix' || db === undefined || url.hash || /[%,=;]/.test(url.host)) {
+  if (!url || transport === 'unix' || db === undefined || url.hash || /[%,=;]|^\d+$/.test(url.host)) {
     throw misuse(
       `${argument} must be a URL such as redis://user:password@host:6379/0 or unix:///run/redis.sock`,
     );

@@ -26,7 +26,7 @@ impl Fault {
         let cause = cause.to_string();
         // An unknown command's error repeats its arguments, which for AUTH are the password.
         let cause = cause.split(", with args beginning").next().unwrap_or("");
-        let message = format!("Redis at {place}: {cause}").into();
+        let message = format!("Redis at {place}: {}", cause.trim_end_matches(['.', '?'])).into();
         Self { kind, message }
     }
 
