@@ -18,7 +18,7 @@ import {
   type Request,
   withCallOptions,
 } from './request';
-import { type Store, type StoreContext, Tally } from './store';
+import { type Receipt, type Store, type StoreContext, Tally } from './store';
 import { Waiters } from './waiters';
 import { Warnings } from './warnings';
 
@@ -53,7 +53,9 @@ export class Limiter implements RateLimiter {
       warnings: this.#warnings,
       listeners: this.#listeners,
     });
-    this.#waiters = new Waiters(this.#store, (decision) => this.refund(decision));
+    this.#waiters = new Waiters(this.#store, (decision) =>
+      this.#refund(receiptOf(decision) as Receipt, Number.POSITIVE_INFINITY),
+    );
     this.#listeners.add('recovered', () => this.#waiters.wakeAll(), false);
     this.#consume = plainRequest(policy, CONSUME);
     this.#attempt = plainRequest(policy, ATTEMPT);
@@ -104,20 +106,9 @@ export class Limiter implements RateLimiter {
         "decision must be the very object that this limiter's consume or wait gave, not a copy or another's",
       );
     }
-    const { store, id, generation, hitTime, refundable } = receipt;
-    const wanted = cost === undefined ? refundable : Math.min(units('cost', cost), refundable);
+    const most = cost === undefined ? receipt.refundable : units('cost', cost);
     this.#checkOpen();
-    if (store === undefined || wanted === 0) return 0;
-    receipt.refundable -= wanted;
-    const taken = await store.refund(receipt, {
-      ...this.#consume,
-      operation: REFUND,
-      cost: wanted,
-      generation,
-      hitTime,
-    });
-    if (taken > 0) this.#waiters.wake(id);
-    return taken;
+    return this.#refund(receipt, most);
   }
 
   async block(id: unknown, seconds: unknown): Promise<void> {
@@ -146,7 +137,7 @@ export class Limiter implements RateLimiter {
 
   close(): Promise<void> {
     this.#closing ??= (async () => {
-      this.#waiters.close();
+      await this.#waiters.close();
       await this.#store.close();
     })();
     return this.#closing;
@@ -186,6 +177,22 @@ export class Limiter implements RateLimiter {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  async #refund(receipt: Receipt, most: number): Promise<number> {
+    const { store, id, generation, hitTime, refundable } = receipt;
+    const wanted = Math.min(most, refundable);
+    if (store === undefined || wanted === 0) return 0;
+    receipt.refundable -= wanted;
+    const taken = await store.refund(receipt, {
+      ...this.#consume,
+      operation: REFUND,
+      cost: wanted,
+      generation,
+      hitTime,
+    });
+    if (taken > 0) this.#waiters.wake(id);
+    return taken;
   }
 
   #admit(id: unknown): string {

@@ -21,6 +21,7 @@ interface Line {
   first: Waiter | undefined;
   /** Ends the first waiter's sleep, or keeps it from starting. */
   wake: () => void;
+  served?: Promise<void>;
 }
 
 function aborted(signal: AbortSignal): RateLimiterError {
@@ -52,14 +53,14 @@ export class Waiters {
     if (signal?.aborted) throw aborted(signal);
     return new Promise((resolve, reject) => {
       const known = this.#lines.get(id);
-      const line = known ?? { waiters: new Set(), first: undefined, wake() {} };
+      const line: Line = known ?? { waiters: new Set(), first: undefined, wake() {} };
       const waiter = { request, signal, line, resolve, reject };
       line.waiters.add(waiter);
       if (signal) {
         this.#bySignal.set(signal, (this.#bySignal.get(signal) ?? new Set<Waiter>()).add(waiter));
         signal.addEventListener('abort', this.#onAbort);
       }
-      if (!known) void this.#serve(id, line);
+      if (!known) line.served = this.#serve(id, line);
     });
   }
 
@@ -72,11 +73,13 @@ export class Waiters {
     for (const line of this.#lines.values()) line.wake();
   }
 
-  close(): void {
+  /** Resolves once the tries under way have ended, and given back what they got. */
+  async close(): Promise<void> {
     const error = closed();
     for (const line of this.#lines.values()) {
       for (const waiter of line.waiters) this.#dismiss(waiter, error);
     }
+    await Promise.all(Array.from(this.#lines.values(), ({ served }) => served));
   }
 
   readonly #onAbort = (event: Event): void => {

@@ -11,6 +11,17 @@ onEveryClock((make, clock) => {
       return call();
     });
 
+  test('refunds still work after a stretch of refunded hits has expired', async () => {
+    const limiter = make(1000, 10);
+    const decisions = await at(
+      Array.from({ length: 400 }, (_, ms) => ms / 1000),
+      () => limiter.consume('a'),
+    );
+    for (const decision of decisions.slice(160, 256)) await limiter.refund(decision);
+    await at([9, 12, 15, 18], () => limiter.consume('a'));
+    expect(await at([21, 24], async () => limiter.refund(await limiter.consume('a')))).toEqual([1, 1]);
+  });
+
   test('a burst at the edge of a window gets no second limit', async () => {
     const limiter = make(100, 60);
     await limiter.consume('a');

@@ -1,7 +1,7 @@
 const assert = require('node:assert');
 const { Model } = require('../support/model');
 const { onEveryClock } = require('../support/stores');
-const { seeded } = require('../support/util');
+const { atOnce, seeded } = require('../support/util');
 
 const SEEDS = Number(process.env.DIFFERENTIAL_SEEDS ?? 24);
 const STEPS = 1200;
@@ -89,7 +89,8 @@ async function runSeed(make, clock, seed, layout) {
     } else if (roll < 8) clock.now += random.below(model.longest * 1.2);
     else if (roll < 60) await decide('isAllowed', 1, own);
     else if (roll < 120) await decide('peek', cost, limits);
-    else if (roll < 120 + refundShare * 10 && charges.length > 0) await refund();
+    else if (roll < 150) await atOnce(2 + random.below(5), () => decide('consume', cost, limits));
+    else if (roll < 150 + refundShare * 10 && charges.length > 0) await refund();
     else await consumeAndRetry(cost, limits);
   }
 }

@@ -98,6 +98,7 @@ describe("'memory'", () => {
     async (method) => {
       const limiter = make(1, { denyCacheMs: 0 });
       await inTurn(2, () => limiter[method]('a'));
+      await limiter.consume('a', { cost: 0, limit: 2 });
       await server.kill();
       const denial = await limiter.consume('a');
       expect(denial).toMatchObject({ allowed: false, degraded: true });
@@ -146,4 +147,21 @@ test('a listener that throws harms no call, and one that is removed is not calle
   await until(() => warnings().length > 0);
   expect(warnings()).toMatchObject([{ code: 'LISTENER', message: expect.stringContaining('oops') }]);
   expect(removed).not.toHaveBeenCalled();
+});
+
+test('a refund that a full Redis refused can be tried again', async () => {
+  const limiter = make(5);
+  record(limiter);
+  const decision = await limiter.consume('a');
+  await limiter.consume('a');
+  const refundAt = async (maxmemory) =>
+    (await server.client.config('SET', 'maxmemory', maxmemory)) && limiter.refund(decision);
+  expect([await refundAt(1), await refundAt(0)]).toEqual([0, 1]);
+});
+
+test('a wait that close() ends while Redis admits it is not left charged', async () => {
+  const limiter = make(5);
+  const waiting = expect(limiter.wait('a')).rejects.toMatchObject({ code: 'CLOSED' });
+  await Promise.all([limiter.close(), waiting]);
+  expect((await make(5).peek('a')).count).toBe(0);
 });

@@ -101,8 +101,9 @@ export class RedisStore implements Store, Caller {
       resolve(answer[at] as never);
     } else {
       if (operation !== PEEK) {
-        if (answer[at] === ALLOWED) this.#denials.forget(id);
-        else this.#denials.remember(id, request, answer, at, sentAt);
+        if (answer[at] !== ALLOWED) this.#denials.remember(id, request, answer, at, sentAt);
+        // A call that costs nothing passes on a full log too.
+        else if (request.cost > 0) this.#denials.forget(id);
       }
       resolve(this.#tally.count(request, this.#decisions.read(id, request, answer, at)) as never);
     }

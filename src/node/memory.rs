@@ -21,7 +21,7 @@ impl Drop for Lease {
     }
 }
 
-/// The caller must keep `shared` for as long as it calls `run_memory`.
+/// The caller must keep `shared` and the lease for as long as it calls `run_memory`.
 #[napi(catch_unwind)]
 pub fn open_memory(
     longest_window: f64,

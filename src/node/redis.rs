@@ -38,6 +38,8 @@ pub fn start_session(
     receiver: Unknown,
     resource: Object,
 ) -> Result<External<Session>> {
+    // The thread may outlive a worker, and Windows would unload the code from under it.
+    napi::bindgen_prelude::retain_current_module_for_unload_safety();
     let mailbox = Mailbox::open(env, receiver, resource)?;
     let sender = mailbox.clone();
     let mut session = Session {

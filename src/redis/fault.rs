@@ -50,6 +50,20 @@ impl Fault {
         Self::new(kind, address, text)
     }
 
+    /// False for the refusals that Redis gives only before a call's first write.
+    pub fn may_follow_a_write(&self) -> bool {
+        let codes = [
+            "OOM ",
+            "READONLY ",
+            "LOADING ",
+            "BUSY ",
+            "CLUSTERDOWN ",
+            "MISCONF ",
+            "NOREPLICAS ",
+        ];
+        !codes.iter().any(|code| self.message.contains(code))
+    }
+
     /// Whether the server has become a replica. Redis 6.2 wraps the code in a script error.
     pub fn is_demotion(&self) -> bool {
         self.kind == FaultKind::Refused && self.message.contains("READONLY ")

@@ -99,7 +99,7 @@ fn settle(
             }
             Err(text) => {
                 let fault = Fault::from_reply(from, &text);
-                out.fail(call, &fault, true);
+                out.fail(call, &fault, fault.may_follow_a_write());
                 found.note(fault);
             }
         }
@@ -140,7 +140,7 @@ fn turn_back(
                 found.bounced.push((call, bounce.clone()));
             }
             _ => {
-                out.fail(&mut call, &fault, true);
+                out.fail(&mut call, &fault, fault.may_follow_a_write());
                 found.note(fault.clone());
             }
         }

@@ -34,7 +34,7 @@ local function store(key, value, exists, tail, sealedBlock, mustTrim, needed, co
   elseif isList and not sealedBlock then
     call('LSET', key, '-1', tail)
   else
-    -- Redis checks only a script's first write against maxmemory, so the one that grows is first.
+    -- Redis checks maxmemory only until a script has written, so the write that grows comes first.
     call('RPUSH', key, tail)
     if sealedBlock then
       call('LSET', key, '-2', sealedBlock)

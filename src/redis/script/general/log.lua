@@ -113,6 +113,8 @@ local function refundHit(time, units)
   if time == oldest then
     expireBefore(oldest)
   end
+  -- Expiry does not count the husks that it takes.
+  husks = min(husks, sealed)
   if husks > 2 and husks * 2 > sealed then
     dropHusks()
   end
