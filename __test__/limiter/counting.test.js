@@ -3,7 +3,7 @@ const { admitted, atOnce, inTurn, verdicts } = require('../support/util');
 
 const DAY = 86_400;
 
-onEveryClock((make, clock) => {
+onEveryClock((make, clock, store) => {
   /** The results of one call at each of these times. */
   const at = (times, call) =>
     inTurn(times.length, (index) => {
@@ -21,6 +21,33 @@ onEveryClock((make, clock) => {
     await at([9, 12, 15, 18], () => limiter.consume('a'));
     expect(await at([21, 24], async () => limiter.refund(await limiter.consume('a')))).toEqual([1, 1]);
   });
+
+  // In Redis these many hits fill a list's first block, or a string.
+  test.each([32, 160])('a refunded hit after %i others sets no reset time', async (others) => {
+    const limiter = make([
+      { limit: 999, windowInSeconds: 5 },
+      { limit: 999, windowInSeconds: 10 },
+    ]);
+    await at(
+      Array.from({ length: others }, (_, ms) => ms / 1000),
+      () => limiter.consume('a'),
+    );
+    await at([2], async () => limiter.refund(await limiter.consume('a')));
+    const [, short, long] = await at([3, 6, 11], () => limiter.consume('a'));
+    expect([short.windows[0], long.windows[1]]).toMatchObject([
+      { count: 2, resetMs: 2000 },
+      { count: 3, resetMs: 2000 },
+    ]);
+  });
+
+  if (store.startsWith('Redis')) {
+    test("after Redis's clock steps back, hits are logged at the newest time and still count", async () => {
+      const limiter = make(3, 10);
+      const decisions = await at([5, 6, 2, 3, 15.5, 16], () => limiter.consume('a'));
+      expect(verdicts(decisions)).toEqual([true, true, true, false, true, true]);
+      expect(decisions.slice(4)).toMatchObject([{ count: 3, resetMs: 500 }, { count: 2 }]);
+    });
+  }
 
   test('a burst at the edge of a window gets no second limit', async () => {
     const limiter = make(100, 60);
