@@ -35,6 +35,9 @@ jobs:
     runs-on: ${{ matrix.os }}
     defaults:
       run: { shell: bash }
+    env:
+      # ring's assembly needs this, and the old gcc that links against glibc 2.17 leaves it out.
+      CFLAGS_aarch64_unknown_linux_gnu: -D__ARM_ARCH=8
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5

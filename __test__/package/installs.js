@@ -35,6 +35,14 @@ async function copyOfSource() {
 const building = () =>
   userEnv({ CARGO_TARGET_DIR: path.resolve(root, process.env.CARGO_TARGET_DIR ?? 'target') });
 
+/** As `building`, with a Rust that denies having the wasm target. */
+function buildingWithoutWasm() {
+  const bin = tempFolder();
+  const shim = `#!/bin/sh\ncase "$*" in *wasm32*) exit 1;; esac\nPATH="\${PATH#*${bin}:}" exec rustc "$@"\n`;
+  fs.writeFileSync(path.join(bin, 'rustc'), shim, { mode: 0o755 });
+  return { ...building(), PATH: `${bin}:${process.env.PATH}` };
+}
+
 async function pack() {
   const cwd = await copyOfSource();
   fs.mkdirSync(path.join(root, '.tools'), { recursive: true });
@@ -73,4 +81,4 @@ function lend(app, ...names) {
   }
 }
 
-module.exports = { appWith, bareEnv, building, copyOfSource, lend, pack };
+module.exports = { appWith, bareEnv, buildingWithoutWasm, copyOfSource, lend, pack };

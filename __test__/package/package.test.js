@@ -4,7 +4,7 @@ const { client, statuses } = require('../support/apps');
 const { freePort, run, start } = require('../support/processes');
 const { startRedis } = require('../support/redis');
 const { inTurn, root, tempFolder, until } = require('../support/util');
-const { appWith, bareEnv, building, copyOfSource, lend, pack } = require('./installs');
+const { appWith, bareEnv, buildingWithoutWasm, copyOfSource, lend, pack } = require('./installs');
 
 const BUILD_TIMEOUT_MS = 30 * 60_000;
 const SEVEN = [1, 2, 3, 4, 5, 6, 7].map((count) => ({ allowed: count <= 5, count }));
@@ -147,10 +147,15 @@ describe('the tarball, with no compiler on PATH', () => {
   });
 });
 
-describe('a git URL, built from source', () => {
+describe('a git URL, built from source by a Rust with no wasm target', () => {
   beforeAll(async () => {
-    app = await appWith(`git+file://${await copyOfSource()}`, building());
+    app = await appWith(`git+file://${await copyOfSource()}`, buildingWithoutWasm());
   }, BUILD_TIMEOUT_MS);
 
   runsTheMainJob();
+
+  test('the wasm entry says what the build lacked', async () => {
+    const code = "new (require('sliding-limiter/wasm'))(1, 1, { store: 'memory' }).ready()";
+    await expect(inApp('node', '-e', code)).rejects.toThrow('wasm32-unknown-unknown');
+  });
 });
