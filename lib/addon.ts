@@ -23,7 +23,6 @@ export interface Addon {
     numberCount: number,
     keys: Uint8Array,
     keyBytes: number,
-    isLone: boolean,
   ): void;
   hold(session: Session, held: boolean): void;
   stopSession(session: Session): void;

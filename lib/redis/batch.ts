@@ -35,8 +35,8 @@ export class Batch {
     this.calls++;
   }
 
-  submit(addon: Addon, session: Session, isLone: boolean): void {
-    addon.submit(session, this.#numbers, this.#numberCount, this.#keys, this.#keyBytes, isLone);
+  submit(addon: Addon, session: Session): void {
+    addon.submit(session, this.#numbers, this.#numberCount, this.#keys, this.#keyBytes);
     this.clear();
   }
 

@@ -113,7 +113,7 @@ export class Connection {
     try {
       this.#session ??= this.#addon.startSession(this.#target, this.#receive, idleResource());
       this.#hold(true);
-      this.#batch.submit(this.#addon, this.#session, this.#pending === 1);
+      this.#batch.submit(this.#addon, this.#session);
     } catch (error) {
       this.#startOver(messageOf(error));
     }

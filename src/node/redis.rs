@@ -51,7 +51,6 @@ pub fn start_session(
     Ok(External::new(session))
 }
 
-/// `is_lone` says that the batch is one call, and that no other is pending.
 #[napi(catch_unwind)]
 pub fn submit(
     session: &External<Session>,
@@ -59,16 +58,13 @@ pub fn submit(
     number_count: u32,
     keys: &[u8],
     key_bytes: u32,
-    is_lone: bool,
 ) {
     let calls = read_batch(
         &numbers[..number_count as usize],
         &keys[..key_bytes as usize],
     );
-    match &session.client {
-        Some(client) if is_lone => client.send_now(calls),
-        Some(client) => client.submit(calls),
-        None => {}
+    if let Some(client) = &session.client {
+        client.submit(calls);
     }
 }
 

@@ -12,11 +12,17 @@ use std::task::Poll;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+/// Under one lock, so that no batch overtakes one that is still in the inbox.
+struct Desk {
+    driver: Driver,
+    inbox: UnboundedReceiver<Vec<Call>>,
+}
+
 /// Dropping it ends the thread and closes its connections.
 pub struct Client {
     /// JavaScript caps the calls that are pending.
     batches: UnboundedSender<Vec<Call>>,
-    driver: Weak<Mutex<Driver>>,
+    desk: Weak<Mutex<Desk>>,
     runtime: Handle,
 }
 
@@ -30,16 +36,17 @@ impl Client {
             .enable_all()
             .build()?;
         let report = Arc::new(report);
-        let driver = Arc::new(Mutex::new(Driver::new(Router::new(target), report.clone())));
+        let driver = Driver::new(Router::new(target), report.clone());
+        let desk = Arc::new(Mutex::new(Desk { driver, inbox }));
         let client = Self {
             batches,
-            driver: Arc::downgrade(&driver),
+            desk: Arc::downgrade(&desk),
             runtime: runtime.handle().clone(),
         };
         let thread = std::thread::Builder::new().name("sliding-limiter".into());
         thread.spawn(move || {
             // Flights must be queued in order, which a forced yield between two would upset.
-            let work = tokio::task::unconstrained(serve(driver, inbox));
+            let work = tokio::task::unconstrained(serve(desk));
             if catch_unwind(AssertUnwindSafe(|| runtime.block_on(work))).is_err() {
                 report(Report::Crashed);
             }
@@ -49,28 +56,24 @@ impl Client {
         Ok(client)
     }
 
+    /// Writes to the socket from this thread if the other is asleep, which saves waking it.
     pub fn submit(&self, calls: Vec<Call>) {
+        if let Some(desk) = self.desk.upgrade()
+            && let Ok(mut desk) = desk.try_lock()
+            && desk.inbox.is_empty()
+        {
+            let _context = self.runtime.enter();
+            desk.driver.submit(calls);
+            return desk.driver.run();
+        }
         // If the thread is gone, its `Crashed` report settles these calls too.
         _ = self.batches.send(calls);
     }
-
-    /// Writes to the socket from this thread, which saves waking the other. The calls would
-    /// overtake any that are submitted and not yet answered.
-    pub fn send_now(&self, calls: Vec<Call>) {
-        if let Some(driver) = self.driver.upgrade()
-            && let Ok(mut driver) = driver.try_lock()
-        {
-            let _context = self.runtime.enter();
-            driver.submit(calls);
-            return driver.run();
-        }
-        self.submit(calls);
-    }
 }
 
-async fn serve(driver: Arc<Mutex<Driver>>, mut inbox: UnboundedReceiver<Vec<Call>>) {
+async fn serve(desk: Arc<Mutex<Desk>>) {
     poll_fn(|cx| {
-        let mut driver = driver.lock().expect("the router did not panic");
+        let Desk { driver, inbox } = &mut *desk.lock().expect("the router did not panic");
         driver.bell.thread.register(cx.waker());
         while let Poll::Ready(batch) = inbox.poll_recv(cx) {
             match batch {
