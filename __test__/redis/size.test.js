@@ -129,7 +129,7 @@ test('no operation scans a log of 100,000 entries', async () => {
   expect(await storedBytes()).toBeLessThan(100_000);
 }, 300_000);
 
-describe('a key outlives its newest hit and its block, by about a second at most', () => {
+describe('a key outlives its newest hit and its block, by one step of its expiry at most', () => {
   const twice = (call) => (limiter) => everyMs(2, () => limiter[call]('a'), 5000);
   const hits = (count) => (limiter) => everyMs(count, () => limiter.consume('a'), 100);
   const refundFirst = async (limiter) => limiter.refund((await twice('consume')(limiter))[0]);
@@ -140,6 +140,7 @@ describe('a key outlives its newest hit and its block, by about a second at most
     ['the hit that makes it a list', [999, 60], hits(161), 60],
     ['a new block of entries', [999, 60], hits(193), 60],
     ['a hit after all expired', [9, 1], twice('consume'), 1],
+    ['a hit in a window of a day', [9, 86_400], twice('consume'), 86_400],
     ['a refund', [9, 60], refundFirst, 60],
     ['block', [9, 60], (limiter) => limiter.block('a', 600), 600],
     ['a short block', [9, 60], (limiter) => Promise.all([limiter.consume('a'), limiter.block('a', 1)]), 60],
@@ -160,7 +161,7 @@ describe('a key outlives its newest hit and its block, by about a second at most
       .exec();
     const spareMs = serverSeconds * 1000 + micros / 1000 + ttl - (clock.now + seconds * 1000);
     expect(spareMs).toBeGreaterThanOrEqual(0);
-    expect(spareMs).toBeLessThan(1100);
+    expect(spareMs).toBeLessThan(args[1] < 15 ? 1100 : 4100);
   });
 });
 

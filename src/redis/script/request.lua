@@ -23,7 +23,8 @@ local windowCount, longest
 local spans, limits = { 0 }, { 0 }
 -- The time under which a hit is logged: the counter rounds it up to a slice.
 local stamp
--- A key's expiry moves in steps, so that a busy id seldom pays for that.
+-- A key's expiry moves in steps, so that a busy id seldom pays for that. A step is capped,
+-- since all its keys expire at once.
 local expiryStep
 
 local answers, answered = { 0, 0, 0, 0, 0 }, 0
@@ -38,6 +39,6 @@ local function readRequest(bytes)
     spans[window], limits[window], position = read('<dd', bytes, position)
     longest = math.max(longest, spans[window])
   end
-  expiryStep = math.min(longest, 900)
+  expiryStep = math.min(longest, math.max(900, math.floor(longest / 16)), 3900)
   return calls
 end
