@@ -7,30 +7,44 @@ local REACH = 3
 -- The entry format last used. The ids of one limiter nearly always share it.
 local usualTimeBytes, usualUnitBytes, format, timeCapacity, unitCapacity, fullStringBytes
 
--- Looks for the first entry at or after `time` in the block that lies `back` before the open one:
--- one by one from index `cursor` if that is given, else by halves. Returns the block's start and, if
--- there is such an entry, its time, its index, the log's running total before it, and its units.
+-- Looks for the first of the entries, which begin at `position`, that has an offset of `wanted` or
+-- more: one by one from index `cursor` if that is given, else by halves. Returns its offset if there
+-- is one, its index, the block's running total before it, and its units.
+local function searchEntries(bytes, position, ownFormat, width, wanted, cursor)
+  local low, high, previous, found, through = cursor or 1, (#bytes + 1 - position) / width + 1, 0, nil, 0
+  while low < high do
+    local probe = cursor and low or (low + high - (low + high) % 2) / 2
+    local offset, total = read(ownFormat, bytes, position + (probe - 1) * width)
+    if offset >= wanted then
+      high, found, through = probe, offset, total
+    else
+      low, previous = probe + 1, total
+    end
+  end
+  return found, low, previous, through - previous
+end
+
+-- Searches the block that lies `back` before the open one. Returns its start and, if it has an entry
+-- at or after `time`, that entry's time, its index, the log's running total before it, and its units.
 local function searchBlock(key, tail, back, time, cursor)
   local bytes = back == 0 and tail or call('LINDEX', key, -back - 1)
   local start, timeBytes, unitBytes, before, _, entries =
     read(HEADER, bytes, back == 0 and STATE_BYTES + 1 or 1)
   local isUsual = timeBytes == usualTimeBytes and unitBytes == usualUnitBytes
-  local ownFormat, width = isUsual and format or entryFormat(timeBytes, unitBytes), timeBytes + unitBytes
-  local low, high, previous, found, through = cursor or 1, (#bytes + 1 - entries) / width + 1, 0, nil, 0
-  while low < high do
-    local probe = cursor and low or (low + high - (low + high) % 2) / 2
-    local offset, total = read(ownFormat, bytes, entries + (probe - 1) * width)
-    if start + offset >= time then
-      high, found, through = probe, start + offset, total
-    else
-      low, previous = probe + 1, total
-    end
-  end
-  return start, found, low, before + previous, through - previous
+  local ownFormat = isUsual and format or entryFormat(timeBytes, unitBytes)
+  local offset, low, previous, units =
+    searchEntries(bytes, entries, ownFormat, timeBytes + unitBytes, time - start, cursor)
+  return start, offset and start + offset, low, before + previous, units
 end
 
 -- The units at or after `time`, and the time of the oldest of them. Some hit is older, some is not.
-local function recentUsage(key, tail, through, time)
+local function recentUsage(key, tail, openStart, through, time)
+  if openStart <= time then
+    -- The open block is enough, and the caller has read its header.
+    local offset, _, previous, units =
+      searchEntries(tail, ENTRIES_START + 1, format, usualTimeBytes + usualUnitBytes, time - openStart)
+    return units > 0 and through - previous, openStart + offset
+  end
   local _, open, lastRefunded, _, _, _, _, _, _, _, _, _, _, before = read(STATE_AND_HEADER, tail)
   local first, earlier, firstUnits
   for back = 0, REACH do

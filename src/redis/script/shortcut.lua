@@ -57,7 +57,7 @@ local function takeShortcut(last)
         if newest + span <= now then
           units, first = 0, time
         else
-          units, first = recentUsage(key, tail, through, now - span + 1)
+          units, first = recentUsage(key, tail, start, through, now - span + 1)
           if not units then
             return
           end
