@@ -35,7 +35,7 @@ declare class RateLimiter {
   refund(decision: RateLimiter.Decision, cost?: RateLimiter.Numeric): Promise<number>;
   /** A short text with which any process can settle the decision. From then on, `refund` takes nothing. */
   receipt(decision: RateLimiter.Decision): string;
-  /** Corrects a charge to what the call really cost. False if it was settled before, or Redis is down. */
+  /** Corrects a charge to what the call really cost. False if it was settled before. An outage only delays it. */
   settle(decisionOrReceipt: RateLimiter.Decision | string, actualCost: RateLimiter.Numeric): Promise<boolean>;
   /** Denies the id for at least this long. */
   block(id: unknown, seconds: RateLimiter.Numeric): Promise<void>;
@@ -48,7 +48,7 @@ declare class RateLimiter {
   /** Resolves once the store answers, or rejects with the cause. */
   ready(): Promise<void>;
   stats(): RateLimiter.Stats;
-  /** Settles what is pending and lets go of the store. A process exits without it too. */
+  /** Finishes what is pending, writes what is kept, and lets go of the store. A process exits without it too. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 
@@ -83,7 +83,7 @@ declare namespace RateLimiter {
     redis?: string | URL | RedisServer | RedisSentinels | RedisCluster | RedisClient | undefined;
     /** What answers when Redis cannot. Default `'memory'`: the same limits, per process. */
     onStoreError?: StoreErrorPolicy | undefined;
-    /** The share of each limit that this process admits under `'memory'`. Default 1. */
+    /** The share of each limit that this process admits under `'memory'`. Default: all, or of a budget a tenth an hour. */
     outageShare?: Numeric | undefined;
     /** The longest that Redis may stay silent while calls wait. Default 500. */
     timeoutMs?: Numeric | undefined;
@@ -256,6 +256,10 @@ declare namespace RateLimiter {
     keys: number;
     /** Ids dropped at `maxKeys` while they still counted. */
     evicted: number;
+    /** Units of usage and corrections that are kept until Redis takes them. */
+    unwritten: number;
+    /** Those that had to be given up. */
+    dropped: number;
   }
 
   export interface Events {
@@ -319,14 +323,14 @@ declare namespace RateLimiter {
     readonly count: number;
     /** True when `onStoreError` gave this answer and Redis did not. */
     readonly degraded: boolean;
-    /** Aborts when the permit is lost, but not when it is released. */
+    /** Aborts when the permit is lost or a middleware's client hangs up, but not when it is released. */
     readonly signal: AbortSignal;
     /** Never rejects, and does nothing the second time or on a denial. */
     readonly release: () => Promise<void>;
     [Symbol.asyncDispose](): Promise<void>;
   }
 
-  export interface ConcurrencyStats extends Omit<Stats, 'keys' | 'evicted'> {
+  export interface ConcurrencyStats extends Omit<Stats, 'keys' | 'evicted' | 'unwritten' | 'dropped'> {
     /** Permits that this limiter holds now. */
     held: number;
     /** Permits that ended without a release. */

@@ -2,6 +2,7 @@ export type WarningKind =
   | 'CLOCK'
   | 'DEGRADED'
   | 'DENIALS'
+  | 'DROPPED'
   | 'EVICTION'
   | 'FORWARDED_FOR'
   | 'LISTENER'
@@ -11,6 +12,7 @@ export type WarningKind =
   | 'SHARED_COUNT'
   | 'SHARED_ID'
   | 'TRUST_PROXY'
+  | 'UNSETTLED'
   | 'WRONG_TYPE';
 
 export function warn(kind: WarningKind, message: string): void {

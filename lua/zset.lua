@@ -41,6 +41,11 @@ local function perform(key, request, unique)
   elseif request.operation == REFUND then
     local counts = request.hitTime > now - request.longest
     return { counts and call('ZREM', key, member(request.hitTime, request.generation)) or 0 }
+  elseif request.operation == BACKFILL then
+    -- The caller names the member, so a repeat adds nothing. `blockMs` has the hit's age.
+    call('ZADD', key, 'NX', digits(now - request.blockMs), member(request.hitTime, request.generation))
+    call('PEXPIRE', key, digits(request.longest + 1000))
+    return { request.hitTime }
   end
   -- Unlike DEL, this refuses a value that is not a sorted set.
   call('ZREMRANGEBYSCORE', key, '-inf', '+inf')

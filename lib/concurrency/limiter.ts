@@ -1,17 +1,19 @@
 // The class behind every entry point's `ConcurrencyLimiter`. `public.ts` documents its methods.
 
-import { closed } from '../errors';
+import { closed, RateLimiterError } from '../errors';
 import { fields, limitOf } from '../input';
 import { readSignal } from '../limiter/aborts';
 import { Listeners } from '../limiter/events';
 import { idText } from '../limiter/id';
+import { MOUNT, type PermitMount } from '../limiter/mount';
 import { Observers } from '../limiter/observers';
 import type { Platform } from '../platform/platform';
 import type { ConcurrencyLimiter, ConcurrencyStats, StoreErrorPolicy } from '../public';
+import { testMode } from '../store/memory/sharing';
 import { detached } from '../store/recent';
 import { Warnings } from '../warnings';
 import { MemoryPermits } from './memory';
-import type { Permit } from './permit';
+import { Permit } from './permit';
 import { readSettings, type Settings } from './settings';
 import type { PermitContext, PermitStore } from './store';
 import { Waiters } from './waiters';
@@ -22,6 +24,7 @@ type OpenRedis = (context: PermitContext) => PermitStore;
 
 class PermitLimiter implements ConcurrencyLimiter {
   readonly #settings: Settings;
+  readonly #platform: Platform;
   readonly #warnings = new Warnings();
   readonly #listeners = new Listeners(EVENTS);
   readonly #tally = { allowed: 0, denied: 0, degraded: 0, lost: 0 };
@@ -47,7 +50,8 @@ class PermitLimiter implements ConcurrencyLimiter {
       },
     };
     this.#settings = policy;
-    this.#store = policy.store === 'redis' ? openRedis(context) : new MemoryPermits(context);
+    this.#platform = platform;
+    this.#store = policy.store === 'redis' && !testMode() ? openRedis(context) : new MemoryPermits(context);
     this.#waiters = new Waiters(this.#store, policy.maxWaiters);
   }
 
@@ -91,6 +95,17 @@ class PermitLimiter implements ConcurrencyLimiter {
     return this.#closing;
   }
 
+  get [MOUNT](): PermitMount {
+    return {
+      counts: this.#store.counts,
+      shareWithin: this.#store.shareWithin,
+      isClosed: this.#closing !== undefined,
+      leaseMs: this.#settings.leaseMs,
+      interrupt: (permit, cause) =>
+        Permit.holdOf(permit as Permit).interrupt(new RateLimiterError('ABORTED', cause)),
+    };
+  }
+
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
@@ -117,6 +132,7 @@ class PermitLimiter implements ConcurrencyLimiter {
   #decided(id: string, permit: Permit): Permit {
     // `close` frees it, so no work may start on it.
     if (permit.allowed) this.#checkOpen();
+    if (permit.allowed) Permit.holdOf(permit).inContext = this.#platform.captureContext();
     this.#tally[permit.allowed ? 'allowed' : 'denied']++;
     if (permit.degraded) this.#tally.degraded++;
     if (this.#listeners.hearDecisions) this.#listeners.emit('decision', { name: this.name, id, permit });

@@ -1,10 +1,11 @@
 // Permits that end with their process, and so need no lease. Timers are the global ones, so that fake ones work.
 
-import { closed } from '../errors';
+import { closed, type RateLimiterError } from '../errors';
 import { MAX_DELAY_MS } from '../limiter/policy';
 import { warnIfWorker } from '../store/memory/open';
+import { Sharing, testMode } from '../store/memory/sharing';
 import { Hold, heldTooLong, Permit } from './permit';
-import { Counts, type PermitContext, type PermitStore } from './store';
+import { type PermitContext, type PermitStore, Siblings } from './store';
 
 /** Keeps no process alive, takes any delay, and returns a function that cancels it. */
 function inBackground(ms: number, task: () => void): () => void {
@@ -19,29 +20,41 @@ function inBackground(ms: number, task: () => void): () => void {
 }
 
 export class MemoryPermits implements PermitStore {
+  readonly counts: string | undefined;
   readonly #context: PermitContext;
-  readonly #counts = new Counts();
+  readonly #sharing: Sharing<Siblings>;
   readonly #holds = new Set<Hold>();
 
   constructor(context: PermitContext) {
-    warnIfWorker(context.platform);
+    const { platform, policy } = context;
+    if (policy.store === 'memory') warnIfWorker(platform);
+    const { store, redis, prefix, name } = policy;
     this.#context = context;
+    this.#sharing = new Sharing(platform, 'permits', { store, redis, prefix, name }, new Siblings());
+    this.counts = this.#sharing.counts;
+    this.#listen();
+    testMode()?.resets.add(() => this.#endAll());
   }
 
+  readonly shareWithin = (app: object): void => {
+    this.#sharing.shareWithin(app);
+    this.#listen();
+  };
+
   acquire(id: string, limit: number): Permit {
-    const count = this.#counts.of(id);
+    const siblings = this.#sharing.current;
+    const count = siblings.counts.of(id);
     if (count >= limit) return new Permit(limit, count, false);
-    const { policy, onFree, onLost } = this.#context;
+    const { policy, onLost } = this.#context;
     const cancel = inBackground(policy.maxHoldMs, () => hold.end(heldTooLong(policy.maxHoldMs)));
     const hold = new Hold((reason) => {
       cancel();
       this.#holds.delete(hold);
-      this.#counts.add(id, -1);
-      onFree(id);
+      siblings.free(id);
       if (reason) onLost(id, reason);
     });
     this.#holds.add(hold);
-    this.#counts.add(id, 1);
+    siblings.counts.add(id, 1);
     return new Permit(limit, count + 1, false, hold);
   }
 
@@ -54,10 +67,19 @@ export class MemoryPermits implements PermitStore {
   ready(): void {}
 
   close(): void {
-    for (const hold of this.#holds) hold.end(closed());
+    this.#endAll(closed());
   }
 
   gauges() {
     return { held: this.#holds.size, pending: 0, storeErrors: 0 };
+  }
+
+  #listen(): void {
+    this.#sharing.current.contexts.obtain(Symbol(), () => this.#context);
+  }
+
+  #endAll(reason?: RateLimiterError): void {
+    // A copy, since a waiter may get a new permit meanwhile.
+    for (const hold of [...this.#holds]) hold.end(reason);
   }
 }

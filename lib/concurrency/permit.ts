@@ -1,12 +1,15 @@
 // What a caller gets, and the hold that its store keeps behind it.
 
 import { RateLimiterError } from '../errors';
+import type { InContext } from '../platform/platform';
 import type { Permit as PublicPermit } from '../public';
 
 export const lost = (cause: string) => new RateLimiterError('ABORTED', `the permit was lost: ${cause}`);
 export const heldTooLong = (ms: number) => lost(`it was held for maxHoldSeconds of ${ms / 1000}`);
 
 export class Hold {
+  /** The holder's, for the listeners that hear of a loss. */
+  inContext: InContext = (task) => task();
   readonly #free: (reason?: RateLimiterError) => unknown;
   #controller: AbortController | undefined;
   #reason: RateLimiterError | undefined;
@@ -27,9 +30,20 @@ export class Hold {
   /** With a reason, the holder learns of it before anybody else can have its place. */
   async end(reason?: RateLimiterError): Promise<void> {
     if (this.#isOver) return;
-    [this.#isOver, this.#reason] = [true, reason];
-    if (reason) this.#controller?.abort(reason);
-    await this.#free(reason);
+    this.#isOver = true;
+    if (reason === undefined) return void (await this.#free());
+    this.#abort(reason);
+    await this.inContext(() => this.#free(reason));
+  }
+
+  /** Tells the holder to stop, and keeps its place until it has. */
+  interrupt(reason: RateLimiterError): void {
+    if (!this.#isOver) this.#abort(reason);
+  }
+
+  #abort(reason: RateLimiterError): void {
+    this.#reason ??= reason;
+    this.inContext(() => this.#controller?.abort(reason));
   }
 }
 
@@ -47,6 +61,10 @@ export class Permit implements PublicPermit {
     this.count = count;
     this.degraded = degraded;
     this.#hold = hold ?? new Hold(() => {});
+  }
+
+  static holdOf(permit: Permit): Hold {
+    return permit.#hold;
   }
 
   get signal(): AbortSignal {

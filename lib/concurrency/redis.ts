@@ -3,6 +3,7 @@
 import { RateLimiterError } from '../errors';
 import { codecOf } from '../protocol/codec';
 import { Keys } from '../protocol/keys';
+import { shareOf } from '../store/outage/share';
 import { Outage } from '../store/outage/state';
 import { Connection } from '../store/redis/connection';
 import { StoreFailure } from '../store/store';
@@ -11,21 +12,12 @@ import { identityOf, WeakValues } from '../weak';
 import { Leases, mayRunLate, type Ticket } from './leases';
 import { Permit } from './permit';
 import { Steps } from './steps';
-import { Counts, type PermitContext, type PermitStore } from './store';
-
-/** What a process's limiters share if they share permits in Redis. */
-class Siblings {
-  readonly counts = new Counts();
-  readonly contexts = new WeakValues<number, PermitContext>();
-  hasWarned = false;
-
-  /** The timer that renews a permit keeps this alive already. */
-  keep(): void {}
-}
+import { type PermitContext, type PermitStore, Siblings } from './store';
 
 const siblingsByKeyspace = new WeakValues<string, Siblings>();
 
 export class RedisPermits implements PermitStore {
+  readonly counts: string;
   readonly #context: PermitContext;
   readonly #connection: Connection;
   readonly #siblings: Siblings;
@@ -40,6 +32,7 @@ export class RedisPermits implements PermitStore {
     const destination = destinationOf(platform, policy.redis);
     const prefix = destination.keyPrefix + policy.prefix;
     const keys = new Keys({ layout: 'permits', prefix, name: policy.name }, codecOf(platform).hash);
+    this.counts = `${destination.place} ${keys.keyspace}`;
     this.#context = context;
     this.#siblings = siblingsByKeyspace.obtain(`${keys.keyspace} ${destination.key}`, () => new Siblings());
     this.#siblings.contexts.obtain(identityOf(this), () => context);
@@ -102,8 +95,7 @@ export class RedisPermits implements PermitStore {
   #decideAlone(ticket: Ticket, limit: number, error: RateLimiterError): Permit {
     const { onStoreError, outageShare } = this.#context.policy;
     const count = this.#siblings.counts.of(ticket.id);
-    // 100 * 0.07 is a little over 7, which must not round up.
-    const inForce = onStoreError === 'memory' ? Math.ceil(limit * outageShare * (1 - 1e-15)) : limit;
+    const inForce = onStoreError === 'memory' ? shareOf(limit, outageShare) : limit;
     // A flood that overflows the queue must not earn a second allowance from memory.
     const fits = onStoreError === 'memory' && count < inForce && error.code !== 'QUEUE_FULL';
     if (fits || onStoreError === 'allow') return new Permit(inForce, count + 1, true, this.#hold(ticket));
@@ -113,11 +105,7 @@ export class RedisPermits implements PermitStore {
   }
 
   #hold(ticket: Ticket, sentAt?: number) {
-    const { counts, contexts } = this.#siblings;
-    counts.add(ticket.id, 1);
-    return this.#leases.start(ticket, sentAt, () => {
-      counts.add(ticket.id, -1);
-      for (const { onFree } of contexts.values()) onFree(ticket.id);
-    });
+    this.#siblings.counts.add(ticket.id, 1);
+    return this.#leases.start(ticket, sentAt, () => this.#siblings.free(ticket.id));
   }
 }

@@ -1,12 +1,13 @@
 import type { Observers } from '../limiter/observers';
 import type { Platform } from '../platform/platform';
 import type { RateLimiterError } from '../public';
-import type { MaybePromise } from '../store/store';
+import type { Backend, MaybePromise } from '../store/store';
 import type { Warnings } from '../warnings';
+import { WeakValues } from '../weak';
 import type { Permit } from './permit';
 import type { Settings } from './settings';
 
-export interface PermitStore {
+export interface PermitStore extends Pick<Backend, 'counts' | 'shareWithin'> {
   acquire(id: string, limit: number): MaybePromise<Permit>;
   /** Calls `wake` when a permit may have come free unseen, and returns a function that cancels it. */
   sleep(ms: number, wake: () => void): () => void;
@@ -28,7 +29,7 @@ export interface PermitContext {
 }
 
 /** How many permits this process holds of each id. */
-export class Counts {
+class Counts {
   readonly #byId = new Map<string, number>();
 
   of(id: string): number {
@@ -40,4 +41,19 @@ export class Counts {
     if (count > 0) this.#byId.set(id, count);
     else this.#byId.delete(id);
   }
+}
+
+/** What a process's limiters share if they share permits. */
+export class Siblings {
+  readonly counts = new Counts();
+  readonly contexts = new WeakValues<unknown, PermitContext>();
+  hasWarned = false;
+
+  free(id: string): void {
+    this.counts.add(id, -1);
+    for (const { onFree } of this.contexts.values()) onFree(id);
+  }
+
+  /** The timer that renews a permit keeps this alive already. */
+  keep(): void {}
 }

@@ -2,6 +2,7 @@
 
 import { wholeNumber } from '../input';
 import type { DeniedId } from '../public';
+import { testMode } from '../store/memory/sharing';
 import type { Backend, StoreContext, StoreFailure } from '../store/store';
 import { Hour } from './hour';
 import { labelOf } from './label';
@@ -25,6 +26,7 @@ export class DenialTracker {
       redis && new Reporter(context, new StoredDenials(redis.connection, redis.keys, maxWaitMs));
     this.#redis = redis;
     this.#throws = onStoreError === 'throw';
+    testMode()?.resets.add(() => this.#own.clear());
   }
 
   add(id: string): void {

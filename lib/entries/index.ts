@@ -4,12 +4,13 @@ import { readPolicy } from '../limiter/policy';
 import { node } from '../platform/node';
 import type { RateLimiter as Public } from '../public';
 import { openMemory } from '../store/memory/open';
+import { testMode } from '../store/memory/sharing';
 
 // The Redis side is loaded by the first limiter that needs it.
 const runtime: Runtime = {
   platform: node,
   openBackend(context) {
-    if (context.policy.store === 'redis') {
+    if (context.policy.store === 'redis' && !testMode()) {
       const { openRedis }: typeof import('../store/redis/open') = require('../store/redis/open');
       return openRedis(context, () => require('../store/prefetch/prefetcher').withPrefetching);
     }

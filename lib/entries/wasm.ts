@@ -8,6 +8,7 @@ import { portable } from '../platform/portable';
 import { codecOf } from '../protocol/codec';
 import type { RateLimiter as Public } from '../public';
 import { openMemory } from '../store/memory/open';
+import { testMode } from '../store/memory/sharing';
 import { withPrefetching } from '../store/prefetch/prefetcher';
 import { openRedis } from '../store/redis/open';
 import { wasmModule } from '../wasm/wasm-module';
@@ -17,7 +18,8 @@ const runtime: Runtime = {
   openBackend(context) {
     // A build without the engine should fail here, not at the first call.
     wasmModule();
-    return context.policy.store === 'redis' ? openRedis(context, () => withPrefetching) : openMemory(context);
+    const isOnRedis = context.policy.store === 'redis' && !testMode();
+    return isOnRedis ? openRedis(context, () => withPrefetching) : openMemory(context);
   },
   loadDenialTracker: () => DenialTracker,
   hash: (text) => codecOf(portable).hash(text),

@@ -1,9 +1,11 @@
 // Turns a store's numbers into a Decision. `src/engine/request.rs` describes them.
 
 import type { Decision, WindowUsage } from '../public';
+import type { Admission } from './admission';
 import type { Policy } from './policy';
 import { CONSUME, type Request } from './request';
 
+export const DENIED = 0;
 export const ALLOWED = 1;
 export const BLOCKED = 2;
 const BLOCK_STARTED = 3;
@@ -21,6 +23,8 @@ export interface Charge {
   units: number;
   /** Whether `onStoreError` made it. */
   readonly isOffline: boolean;
+  /** If so, and the limiter is a budget, what Redis is to get for it. */
+  admission?: Admission;
   /** What is left of the block that denied it. */
   readonly blockedMs: number;
   readonly startedBlock: boolean;

@@ -56,7 +56,7 @@ export function readMembers(entries: unknown, memberOf: (entry: Fields, path: st
 }
 
 export function decideAll(members: readonly Member[]): MaybePromise<Decision[]> {
-  if (members.length === 0 || members[0].backend.target === 'memory') return decideLocally(members, false);
+  if (members.length === 0 || !members[0].backend.redis) return decideLocally(members, false);
   const opening = members[0].backend.openGroup(members.map(({ request }) => request.policy));
   return opening instanceof Promise
     ? opening.then((group) => decideOnRedis(members, group))
@@ -124,7 +124,9 @@ async function allOrNone(
   const decisions = await all.catch(() => undefined);
   if (decisions?.every(isAllowed) || (decisions && !decisions.some(isCharged))) return decisions;
 
-  const refunds = asking.map(async (pending, index) => members[index].ledger.refund(chargeOf(await pending)));
+  const refunds = asking.map(async (pending, index) =>
+    members[index].ledger.takeBack(chargeOf(await pending)),
+  );
   await Promise.allSettled(refunds);
   return (await all).map((decision, index) => (decision.allowed && checks ? checks[index] : decision));
 }

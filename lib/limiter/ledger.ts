@@ -1,15 +1,21 @@
 // What may follow a charge: refunds, a receipt, and one settlement.
 
 import { misuse } from '../errors';
-import { type Backend, StoreFailure } from '../store/store';
+import { type Backend, rethrow, StoreFailure } from '../store/store';
 import { type Charge, chargeOf, NO_CHARGE } from './decision';
 import { refusedOnZset } from './policy';
-import { digestOf, type Hash, newToken, type Receipt, readReceipt, writeReceipt } from './receipt';
-import { OVERDRAW, REFUND, type Request, SETTLED_BEFORE, TOO_OLD } from './request';
+import {
+  digestOf,
+  type Hash,
+  newToken,
+  type Receipt,
+  readReceipt,
+  receiptLifeMs,
+  writeReceipt,
+} from './receipt';
+import { firstTry, type Once, OVERDRAW, REFUND, type Request, SETTLED_BEFORE, TOO_OLD } from './request';
 
-const MIN_RECEIPT_MS = 3_600_000;
-
-type Hit = Pick<Charge, 'id' | 'generation' | 'hitTime' | 'isOffline'>;
+type Hit = Pick<Request, 'generation' | 'hitTime' | 'isOffline'> & Pick<Charge, 'id' | 'admission'>;
 
 /** Charges that take no more refunds: each one's receipt, or null if it was settled without one. */
 const closedCharges = new WeakMap<Charge, string | null>();
@@ -39,41 +45,79 @@ export class Ledger {
     );
   }
 
+  /** In an outage it gives 0, and its caller may try again. */
   async refund(charge: Charge, most = Number.POSITIVE_INFINITY): Promise<number> {
-    const wanted = Math.min(most, charge.units);
-    if (wanted === 0 || closedCharges.has(charge)) return 0;
-    charge.units -= wanted;
-    const restore = () => {
-      charge.units += wanted;
-    };
-    return (await this.#adjust(charge, -wanted, undefined, restore)) ?? 0;
+    const wanted = take(charge, most);
+    try {
+      // What a budget has yet to write must not be written whole.
+      return wanted && (await this.#adjust(charge, -wanted, undefined, charge.admission !== undefined));
+    } catch (failure) {
+      if (!(failure instanceof StoreFailure)) throw failure;
+      if (!failure.mayHaveRun) charge.units += wanted;
+      if (this.#throws) throw failure.error;
+      return 0;
+    }
+  }
+
+  /** A whole refund that nobody would try again, and that therefore waits out an outage. */
+  async takeBack(charge: Charge): Promise<void> {
+    const units = take(charge, charge.units);
+    if (units > 0) await this.#adjust(charge, -units, undefined, true);
   }
 
   receipt(decision: unknown): string {
     const charge = this.#settleable(decision);
     const known = closedCharges.get(charge);
-    if (known) return known;
-    const text = writeReceipt(this.#hash, {
-      ...charge,
-      owner: digestOf(this.#hash, this.#backend.keyspace()),
-      fallback: charge.isOffline ? digestOf(this.#hash, this.#backend.fallbackName()) : '',
-      token: known === null ? '' : newToken(),
-    });
-    if (known === undefined) closedCharges.set(charge, text);
+    return known === null ? this.#write(charge, '') : (known ?? this.#issue(charge, newToken()));
+  }
+
+  /** Resolves to false if the charge was settled before. */
+  async settle(given: unknown, actualCost: number, mayWait = !this.#throws): Promise<boolean> {
+    if (typeof given === 'string')
+      return this.#settleReceipt(readReceipt(this.#hash, given), actualCost, mayWait);
+    const charge = this.#settleable(given);
+    const known = closedCharges.get(charge);
+    if (known !== undefined) return known !== null && this.settle(known, actualCost, mayWait);
+    closedCharges.set(charge, null);
+    const change = changeTo(charge, actualCost);
+    if (change === 0) return true;
+    // A caller that tries again must have the same token.
+    const once = mayWait ? undefined : firstTry({ ...this.#base, operation: operationFor(change) });
+    try {
+      await this.#adjust(charge, change, once, mayWait);
+      return true;
+    } catch (failure) {
+      if (!(failure instanceof StoreFailure)) throw failure;
+      if (once && failure.mayHaveRun) this.#issue(charge, once.token);
+      else closedCharges.delete(charge);
+      throw failure.error;
+    }
+  }
+
+  /** Charges what a call went on to use after it was settled. */
+  async addTo(charge: Charge, units: number): Promise<void> {
+    if (charge.generation !== NO_CHARGE) await this.#adjust(charge, units, undefined, true);
+  }
+
+  get #throws(): boolean {
+    return this.#base.policy.onStoreError === 'throw';
+  }
+
+  #issue(charge: Charge, token: string): string {
+    const text = this.#write(charge, token);
+    closedCharges.set(charge, text);
+    if (charge.admission) charge.admission.hit.isFixed = true;
     return text;
   }
 
-  async settle(given: unknown, actualCost: number): Promise<boolean> {
-    if (typeof given === 'string') return this.#settleReceipt(readReceipt(this.#hash, given), actualCost);
-    const charge = this.#settleable(given);
-    const known = closedCharges.get(charge);
-    if (known !== undefined) return known !== null && this.settle(known, actualCost);
-    closedCharges.set(charge, null);
-    const change = changeTo(charge, actualCost);
-    return (
-      change === 0 ||
-      (await this.#adjust(charge, change, undefined, () => closedCharges.delete(charge))) !== undefined
-    );
+  #write(charge: Charge, token: string): string {
+    return writeReceipt(this.#hash, {
+      ...charge,
+      owner: digestOf(this.#hash, this.#backend.keyspace()),
+      fallback: charge.isOffline ? digestOf(this.#hash, this.#backend.fallbackName()) : '',
+      admission: charge.admission,
+      token,
+    });
   }
 
   #settleable(decision: unknown): Charge {
@@ -87,56 +131,52 @@ export class Ledger {
     );
   }
 
-  async #settleReceipt(receipt: Receipt, actualCost: number): Promise<boolean> {
-    const { owner, fallback, token } = receipt;
+  async #settleReceipt(receipt: Receipt, actualCost: number, mayWait: boolean): Promise<boolean> {
+    const { owner, token } = receipt;
     if (owner !== digestOf(this.#hash, this.#backend.keyspace())) {
       throw misuse(
         "the receipt is another limiter's; settle it with the same name, prefix and longest window, or in memory on the same instance",
       );
     }
-    // A degraded decision's charge is only in the process that made it.
-    if (token === '' || (fallback && fallback !== digestOf(this.#hash, this.#backend.fallbackName())))
-      return false;
-    const ms = Math.max(MIN_RECEIPT_MS, this.#base.policy.longestMs);
+    if (token === '') return false;
+    const once: Once = { token, ms: receiptLifeMs(this.#base.policy.longestMs), kind: 'receipt' };
     const result = await this.#adjust(
-      { ...receipt, isOffline: fallback !== '' },
+      this.#hitOf(receipt),
       changeTo(receipt, actualCost),
-      { token, ms },
-    );
+      once,
+      mayWait,
+    ).catch(rethrow);
     if (result === TOO_OLD)
-      throw misuse(`the receipt has expired; it is good for ${ms / 1000} s from its charge`);
-    return result !== undefined && result !== SETTLED_BEFORE;
+      throw misuse(`the receipt has expired; it is good for ${once.ms / 1000} s from its charge`);
+    return result !== SETTLED_BEFORE;
   }
 
-  /** Gives nothing in an outage. `ifNotRun` is called then if the change may safely be tried again. */
-  async #adjust(
-    hit: Hit,
-    change: number,
-    once: Request['once'],
-    ifNotRun?: () => void,
-  ): Promise<number | undefined> {
-    const { id, generation, hitTime, isOffline } = hit;
-    const operation = change > 0 ? OVERDRAW : REFUND;
-    try {
-      const request = {
-        ...this.#base,
-        operation,
-        cost: Math.abs(change),
-        generation,
-        hitTime,
-        once,
-        isOffline,
-      };
-      const units = await this.#backend.store.change(id, request);
-      if (operation === REFUND && units > 0) this.#onRoom(id);
-      return units;
-    } catch (failure) {
-      if (!(failure instanceof StoreFailure)) throw failure;
-      if (!failure.mayHaveRun) ifNotRun?.();
-      if (this.#base.policy.onStoreError === 'throw') throw failure.error;
-      return undefined;
-    }
+  #hitOf({ id, generation, hitTime, fallback, admission }: Receipt): Hit {
+    const isLocal = fallback !== '' && fallback === digestOf(this.#hash, this.#backend.fallbackName());
+    if (admission) return { id, generation, hitTime, isOffline: true, admission: { ...admission, isLocal } };
+    // Redis has no hit for a charge in another process's fallback, and can take only the excess.
+    return { id, generation: fallback && !isLocal ? NO_CHARGE : generation, hitTime, isOffline: isLocal };
   }
+
+  /** It fails with a `StoreFailure`, unless it `mayWait`. */
+  async #adjust(hit: Hit, change: number, once: Once | undefined, mayWait: boolean): Promise<number> {
+    const { id, generation, hitTime, isOffline, admission } = hit;
+    const operation = operationFor(change);
+    const named = { generation, hitTime, isOffline, admission };
+    const request = { ...this.#base, ...named, operation, cost: Math.abs(change), once, mayWait };
+    const units = await this.#backend.store.change(id, request);
+    if (operation === REFUND && units > 0) this.#onRoom(id);
+    return units;
+  }
+}
+
+const operationFor = (change: number) => (change > 0 ? OVERDRAW : REFUND);
+
+/** Takes up to `most` units off a charge that is still open, and returns how many. */
+function take(charge: Charge, most: number): number {
+  const units = closedCharges.has(charge) ? 0 : Math.min(most, charge.units);
+  charge.units -= units;
+  return units;
 }
 
 function changeTo({ generation, units }: Pick<Charge, 'generation' | 'units'>, actualCost: number): number {

@@ -3,7 +3,7 @@
 import type { DenialTracker } from '../denials/tracker';
 import { closed, invalid, misuse } from '../errors';
 import { duration, type Fields, fields, units } from '../input';
-import type { Platform } from '../platform/platform';
+import type { Platform, Timers } from '../platform/platform';
 import type {
   Attempt,
   Decision,
@@ -13,7 +13,7 @@ import type {
   Stats,
   StoreErrorPolicy,
 } from '../public';
-import { type Backend, type StoreContext, StoreFailure } from '../store/store';
+import { type Backend, rethrow, type StoreContext } from '../store/store';
 import { UnderWay } from '../under-way';
 import { Warnings } from '../warnings';
 import { readSignal } from './aborts';
@@ -21,7 +21,9 @@ import { chargeOf } from './decision';
 import { decideAll, type Member, outcomeOf, readMembers } from './group';
 import { idText } from './id';
 import { Ledger } from './ledger';
+import { MOUNT, type RateMount } from './mount';
 import { Observers } from './observers';
+import { OpenRequests } from './open-requests';
 import { type Policy, refusedOnZset } from './policy';
 import {
   ATTEMPT,
@@ -41,10 +43,6 @@ const WAIT_OPTIONS = [...CALL_OPTIONS, 'signal'];
 
 function toAttempt({ allowed, count }: Decision): Attempt {
   return { allowed, count };
-}
-
-function rethrow(failure: unknown): never {
-  throw failure instanceof StoreFailure ? failure.error : failure;
 }
 
 const policies = new WeakMap<object, Policy>();
@@ -74,6 +72,8 @@ export class Limiter implements RateLimiter {
   readonly #wait: Request;
   /** Groups under way, which may need the store for a second step. */
   readonly #groups = new UnderWay();
+  readonly #timers: Timers;
+  #openRequests: OpenRequests | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(policy: Policy, { platform, openBackend, hash, loadDenialTracker }: Runtime) {
@@ -89,11 +89,10 @@ export class Limiter implements RateLimiter {
     if (policy.trackDenials) observers.denials = new (loadDenialTracker())(context, backend, hash);
     this.#observers = observers;
     this.#backend = backend;
+    this.#timers = platform.timers;
     this.#ledger = new Ledger(backend, this.#consume, hash, (id) => this.#waiters.wake(id));
-    this.#waiters = new Waiters(
-      { backend, timers: platform.timers, giveBack: (decision) => this.#ledger.refund(chargeOf(decision)) },
-      (id, cost, decision) => observers.decided(id, cost, decision),
-    );
+    const giveBack = (decision: Decision) => this.#ledger.takeBack(chargeOf(decision));
+    this.#waiters = new Waiters({ backend, timers: platform.timers, giveBack });
     observers.listeners.add('recovered', () => this.#waiters.wakeAll(), false);
   }
 
@@ -141,7 +140,13 @@ export class Limiter implements RateLimiter {
   async wait(id: unknown, options?: unknown): Promise<Decision> {
     const given = fields('options', options, WAIT_OPTIONS);
     const request = withCallOptions(this.#wait, given);
-    return this.#waiters.join(this.#admit(id), request, readSignal(given.signal));
+    const text = this.#admit(id);
+    // Here, and not in the line, so that listeners run in this caller's async context.
+    return this.#observeLater(
+      text,
+      request.cost,
+      this.#waiters.join(text, request, readSignal(given.signal)),
+    );
   }
 
   async refund(decision: unknown, cost?: unknown): Promise<number> {
@@ -194,10 +199,22 @@ export class Limiter implements RateLimiter {
     closedLimiters.add(this);
     this.#closing ??= (async () => {
       await Promise.allSettled([this.#waiters.close(), this.#groups.drain()]);
-      await this.#observers.denials?.close();
-      await this.#backend.close();
+      await (this.#openRequests?.close(() => this.#release()) ?? this.#release());
     })();
     return this.#closing;
+  }
+
+  get [MOUNT](): RateMount {
+    const { counts, shareWithin } = this.#backend;
+    return {
+      counts,
+      shareWithin,
+      isClosed: isClosed(this),
+      openRequests: () => {
+        this.#openRequests ??= new OpenRequests(this.name, this.#ledger, this.#backend, this.#timers);
+        return this.#openRequests;
+      },
+    };
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -252,6 +269,11 @@ export class Limiter implements RateLimiter {
     } finally {
       this.#waiters.wake(text);
     }
+  }
+
+  async #release(): Promise<void> {
+    await this.#observers.denials?.close();
+    await this.#backend.close();
   }
 
   static #memberOf(entry: Fields, path: string): Member {

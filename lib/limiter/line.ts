@@ -120,10 +120,9 @@ export class Line {
     try {
       const decision = await this.#decide(waiter.request);
       if (!decision.allowed) {
-        const isInMemory = backend.target === 'memory';
         // The wait was measured half a round trip ago, and the next try takes the other half to arrive.
-        const tripMs = isInMemory || decision.degraded ? 0 : Math.floor(timers.now() - sentAt);
-        const mostMs = isInMemory ? MAX_SLEEP_MS : MAX_SLEEP_ON_REDIS_MS;
+        const tripMs = !backend.redis || decision.degraded ? 0 : Math.floor(timers.now() - sentAt);
+        const mostMs = backend.counts === undefined ? MAX_SLEEP_MS : MAX_SLEEP_ON_REDIS_MS;
         this.#denial ??= { waiter, sleepMs: Math.min(Math.max(0, decision.retryAfterMs - tripMs), mostMs) };
       } else if (waiter.isInLine && !this.#denial) {
         this.counts = decision.windows.map(({ count }) => count);

@@ -17,6 +17,8 @@ import type { StoreErrorPolicy } from '../public';
 
 const MAX_WINDOWS = 8;
 const COUNTER_SLICES = 60;
+/** A limiter with a window this long is a budget: what it admits in an outage is not forgotten. */
+export const BUDGET_MS = 86_400_000;
 export const MAX_DELAY_MS = 2 ** 31 - 1;
 export const DEFAULT_TIMEOUT_MS = 500;
 
@@ -56,7 +58,7 @@ export interface Policy {
   readonly store: 'redis' | 'memory';
   readonly redis: unknown;
   readonly onStoreError: StoreErrorPolicy;
-  readonly outageShare: number;
+  readonly outageShare: number | undefined;
   readonly timeoutMs: number;
   readonly maxWaitMs: number;
   readonly name: string;
@@ -104,6 +106,8 @@ function readPrefetchMs(given: unknown, windows: readonly PolicyWindow[]): numbe
   return ms;
 }
 
+export const isBudget = ({ longestMs }: Policy): boolean => longestMs >= BUDGET_MS;
+
 export function refusedOnZset(feature: string): Error {
   return unsupported(
     `layout 'zset' is a plain set of hits per id and cannot do ${feature}; use layout 'compact'`,
@@ -138,7 +142,7 @@ export function readPolicy(first: unknown, second: unknown, third: unknown): Pol
 
   const {
     prefix = layout === 'zset' ? 'rate_limit:' : 'sl:',
-    outageShare = 1,
+    outageShare,
     timeoutMs = DEFAULT_TIMEOUT_MS,
     denyCacheMs = 100,
     maxKeys = 1_000_000,
@@ -152,7 +156,7 @@ export function readPolicy(first: unknown, second: unknown, third: unknown): Pol
     store: choice('store', options.store, ['redis', 'memory']),
     redis: options.redis,
     onStoreError: choice('onStoreError', options.onStoreError, ['memory', 'allow', 'deny', 'throw']),
-    outageShare: share('outageShare', outageShare),
+    outageShare: outageShare === undefined ? undefined : share('outageShare', outageShare),
     timeoutMs: wholeNumber('timeoutMs', timeoutMs, 1, MAX_DELAY_MS),
     maxWaitMs: optionalBound('maxWaitMs', options.maxWaitMs, MAX_DELAY_MS),
     name: name ?? nameFromLimits(windows),

@@ -1,14 +1,18 @@
 // A charge as text, for another process to settle. Its checksum finds damage, and stops no forger.
 
 import { misuse } from '../errors';
+import type { Admission } from './admission';
 
 const VERSION = 'r1';
+const MIN_LIFE_MS = 3_600_000;
 const [CHECK_LENGTH, OWNER_LENGTH] = [8, 8];
 
 export interface Receipt {
   /** Digests of the limiter's keyspace, and of the memory that made a degraded decision. */
   readonly owner: string;
   readonly fallback: string;
+  /** With it, any process can write a budget's degraded charge to Redis. */
+  readonly admission: Omit<Admission, 'isLocal'> | undefined;
   /** Empty for a charge that was settled before its receipt was made. */
   readonly token: string;
   readonly generation: number;
@@ -19,22 +23,33 @@ export interface Receipt {
 
 export type Hash = (text: string) => string;
 
+export const receiptLifeMs = (longestMs: number) => Math.max(MIN_LIFE_MS, longestMs);
+
 export const digestOf = (hash: Hash, name: string) => hash(name).slice(0, OWNER_LENGTH);
 
 export function newToken(): string {
   return Array.from(crypto.getRandomValues(new Uint32Array(3)), (number) => number.toString(36)).join('-');
 }
 
+function writeAdmission({ at, hit }: NonNullable<Receipt['admission']>): string {
+  return [hit.token, ...[hit.units, hit.at, at].map((number) => number.toString(36))].join('~');
+}
+
+function readAdmission([token, ...numbers]: string[]): Receipt['admission'] {
+  const [units, hitAt, at] = numbers.map((text) => Number.parseInt(text, 36));
+  return token === undefined ? undefined : { at, hit: { token, units, at: hitAt, isFixed: true } };
+}
+
 export function writeReceipt(
   hash: Hash,
-  { owner, fallback, token, generation, hitTime, units, id }: Receipt,
+  { owner, fallback, admission, token, generation, hitTime, units, id }: Receipt,
 ): string {
   const numbers = [generation, hitTime, units].map((number) => number.toString(36));
   // JSON escapes a lone surrogate, which no URI component can hold.
   const text = [
     VERSION,
     owner,
-    fallback,
+    admission ? `${fallback}~${writeAdmission(admission)}` : fallback,
     token,
     ...numbers,
     encodeURIComponent(JSON.stringify(id).slice(1, -1)),
@@ -43,14 +58,16 @@ export function writeReceipt(
 }
 
 export function readReceipt(hash: Hash, given: string): Receipt {
-  const [version, owner, fallback, token, generation, hitTime, units, ...rest] = given.split('.');
+  const [version, owner, degraded, token, generation, hitTime, units, ...rest] = given.split('.');
   const check = rest.pop();
   if (version !== VERSION || check !== hash(given.slice(0, -CHECK_LENGTH - 1)).slice(0, CHECK_LENGTH)) {
     throw misuse('the receipt is damaged, or is no receipt; pass the whole text that receipt() gave');
   }
+  const [fallback, ...admission] = degraded.split('~');
   return {
     owner,
     fallback,
+    admission: readAdmission(admission),
     token,
     generation: Number.parseInt(generation, 36),
     hitTime: Number.parseInt(hitTime, 36),

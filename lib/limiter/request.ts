@@ -2,7 +2,9 @@
 
 import { invalid } from '../errors';
 import { type Fields, limitOf, units } from '../input';
+import type { Admission } from './admission';
 import { type Policy, refusedOnZset } from './policy';
+import { newToken, receiptLifeMs } from './receipt';
 
 export const CONSUME = 0;
 export const ATTEMPT = 1;
@@ -14,6 +16,13 @@ export const OVERDRAW = 5;
 export const BLOCK = 6;
 export const UNBLOCK = 7;
 export const RESET = 8;
+/** For Redis alone: logs what was admitted in an outage, and gives the time that it got. */
+export const BACKFILL = 9;
+/** For Redis alone: leaves the marker of `once` only `once.ms` more to live. */
+export const RETIRE = 10;
+
+/** In a refund that names its hit by time alone. */
+export const ANY_GENERATION = 0;
 
 /** What a change with `once` gives if it did not run. */
 export const SETTLED_BEFORE = -1;
@@ -22,17 +31,30 @@ export const TOO_OLD = -2;
 /** The most numbers that a request takes. */
 export const REQUEST_SIZE = 24;
 
+/** Of all changes with one token, only the first runs. It leaves a marker, which stops the others. */
+export interface Once {
+  readonly token: string;
+  /** The marker's life, from a receipt's or a refund's `hitTime`, and else from now. No change runs after it. */
+  readonly ms: number;
+  /** Any process may have a receipt's token. Nothing but this very call has had that of a first try. */
+  readonly kind: 'receipt' | 'first try' | 'retry';
+}
+
 export interface Request {
   readonly policy: Policy;
   readonly operation: number;
   readonly cost: number;
   readonly limits: readonly number[];
+  /** In a backfill, the hit's age. */
   readonly blockMs: number;
   /** With `hitTime`, names the hit to refund. */
   readonly generation: number;
   readonly hitTime: number;
-  /** Of all changes with one token, only the first runs. None does after `ms` from `hitTime`, or from now if that is 0. */
-  readonly once: { readonly token: string; readonly ms: number } | undefined;
+  readonly once: Once | undefined;
+  /** A change that Redis cannot take now is made later, and does not fail. */
+  readonly mayWait: boolean;
+  /** Of the charge that a change corrects, if it has one. */
+  readonly admission: Admission | undefined;
   /** A try on behalf of `wait`, whose denials only the limiter sees. */
   readonly isWaiting: boolean;
   /** For the fallback alone, since it follows up on an answer that Redis did not give. */
@@ -51,10 +73,18 @@ export function plainRequest(policy: Policy, operation: number): Request {
     generation: 0,
     hitTime: 0,
     once: undefined,
+    mayWait: false,
+    admission: undefined,
     isWaiting: false,
     isOffline: false,
     group: undefined,
   };
+}
+
+/** Makes a refund or an overdraft safe to send again. A refund's marker need not outlast its hit. */
+export function firstTry({ operation, policy }: Pick<Request, 'operation' | 'policy'>): Once {
+  const ms = operation === REFUND ? policy.longestMs : receiptLifeMs(policy.longestMs);
+  return { token: newToken(), ms, kind: 'first try' };
 }
 
 function readLimits(limit: unknown, count: number): number[] {

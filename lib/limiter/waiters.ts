@@ -12,17 +12,12 @@ const REMEMBERED_IDS = 1000;
 export class Waiters {
   count = 0;
   readonly #context: LineContext;
-  readonly #onAdmit: (id: string, cost: number, decision: Decision) => Decision;
   readonly #lines = new Map<string, Line>();
   /** Of lines that have emptied, since workers that loop are soon back, all at once. */
   readonly #lastCounts = new RecentMap<readonly number[] | undefined>(REMEMBERED_IDS);
   #onIdle: (() => void) | undefined;
 
-  constructor(
-    context: Omit<LineContext, 'onIdle'>,
-    onAdmit: (id: string, cost: number, decision: Decision) => Decision,
-  ) {
-    this.#onAdmit = onAdmit;
+  constructor(context: Omit<LineContext, 'onIdle'>) {
     this.#context = {
       ...context,
       onIdle: ({ id, counts }) => {
@@ -78,7 +73,7 @@ export class Waiters {
         request,
         admit: (decision) => {
           end();
-          resolve(this.#onAdmit(line.id, request.cost, decision));
+          resolve(decision);
         },
         dismiss: (error) => {
           end();

@@ -1,5 +1,6 @@
 // Node, on the addon where that loads and on wasm elsewhere. What few programs need is loaded late.
 
+import * as hooks from 'node:async_hooks';
 import { channel } from 'node:diagnostics_channel';
 // Jest's fake timers leave Node's modules alone.
 import { performance } from 'node:perf_hooks';
@@ -8,6 +9,7 @@ import { loadAddon } from '../addon';
 import { RateLimiterError } from '../errors';
 import { NativeEngine } from '../store/memory/native-engine';
 import type { Platform } from './platform';
+import { beforeExit, captureContext } from './process';
 
 export const node: Platform = {
   timers: {
@@ -39,14 +41,19 @@ export const node: Platform = {
     if (addon instanceof RateLimiterError) throw addon;
     const { readTarget, targetKey }: typeof import('../transport/target') = require('../transport/target');
     const { NativeTransport }: typeof import('../transport/native') = require('../transport/native');
+    const { placeOfTarget }: typeof import('../transport/place') = require('../transport/place');
     const target = readTarget(option);
     return {
       key: targetKey(target),
+      place: placeOfTarget(target),
+      isDefault: target.isDefault === true,
       keyPrefix: '',
       open: (settings) => new NativeTransport(addon, target, settings),
     };
   },
 
+  beforeExit,
+  captureContext: () => captureContext(hooks),
   channel,
 
   // Only a child with a channel to its parent can be a cluster's worker. PM2 numbers its instances.

@@ -21,12 +21,18 @@ export interface DiagnosticsChannel {
   publish(message: unknown): void;
 }
 
+export type InContext = <Result>(task: () => Result) => Result;
+
 export interface Platform {
   readonly timers: Timers;
   openEngine(longestMs: number, maxKeys: number): Engine;
   openCodec(): RunCodec;
   /** Reads a `redis` option that is no client. */
   nativeDestination(option: unknown): Destination;
+  /** Runs the task if the process is about to end by itself, and returns a function that cancels that. */
+  beforeExit(task: () => unknown): () => void;
+  /** Gives a function that runs tasks in the present async context. */
+  captureContext(): InContext;
   channel(name: string): DiagnosticsChannel;
   /** Whether this process is one of several that serve one app. */
   isWorker(): boolean;

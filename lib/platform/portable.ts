@@ -4,6 +4,7 @@ import { unsupported } from '../errors';
 import { WasmEngine } from '../store/memory/wasm-engine';
 import { openWasmCodec } from '../wasm/codec';
 import type { Platform } from './platform';
+import { beforeExit, captureContext } from './process';
 
 // Taken now, before a test installs fake timers.
 const {
@@ -32,6 +33,8 @@ export const portable: Platform = {
       "the wasm build has no Redis connection of its own. Pass an ioredis or node-redis client as `redis`. Set store: 'memory' instead to let each process, isolate or tab count on its own.",
     );
   },
+  beforeExit,
+  captureContext: () => captureContext(globalThis.process?.getBuiltinModule?.('node:async_hooks')),
   channel: (name) =>
     globalThis.process?.getBuiltinModule?.('node:diagnostics_channel')?.channel(name) ?? UNHEARD,
   isWorker: () => false,

@@ -26,6 +26,10 @@ export class StoreFailure {
   ) {}
 }
 
+export function rethrow(failure: unknown): never {
+  throw failure instanceof StoreFailure ? failure.error : failure;
+}
+
 /** Calls that Redis decides in one step. They join by their request's `group`. */
 export interface Group {
   send(): void;
@@ -38,6 +42,10 @@ export interface Backend {
   readonly redis?: { readonly connection: Connection; readonly keys: Keys; drain(): Promise<void> };
   /** Equal for limiters that can be charged together. */
   readonly target: string;
+  /** Equal for limiters that share counts in Redis, however they reach it. None if the counts are private. */
+  readonly counts: string | undefined;
+  /** Shares private counts with the other limiters of this app that would share them in Redis. */
+  readonly shareWithin?: ((app: object) => void) | undefined;
   /** Equal for limiters of one target that share counts. */
   keyspace(): string;
   /** Names the memory that made this process's degraded decisions. */
@@ -45,8 +53,10 @@ export interface Backend {
   /** A group for these limiters' calls, unless their keys may lie on different servers. */
   openGroup(policies: readonly Policy[]): MaybePromise<Group | undefined>;
   ready(): unknown;
+  /** Tries once to write what is kept for Redis. */
+  flush?(): Promise<void>;
   close(): unknown;
-  gauges(): Pick<Stats, 'storeErrors' | 'pending' | 'keys' | 'evicted'>;
+  gauges(): Pick<Stats, 'storeErrors' | 'pending' | 'keys' | 'evicted' | 'unwritten' | 'dropped'>;
   /** Calls `wake` after `ms` of the store's time, and returns a function that cancels it. */
   sleep(ms: number, wake: () => void): () => void;
 }

@@ -2,6 +2,7 @@ import type { Platform } from '../platform/platform';
 import { identityOf } from '../weak';
 import { ClientTransport } from './client';
 import { bridgeFor } from './clients/bridge';
+import { placeOfClient } from './place';
 import type { Destination } from './transport';
 
 /** Reads the `redis` option: the app's own client, or where the Rust connection should go. */
@@ -10,6 +11,8 @@ export function destinationOf(platform: Platform, option: unknown): Destination 
   if (bridge === undefined) return platform.nativeDestination(option);
   return {
     key: `client ${identityOf(option as object)}`,
+    place: placeOfClient(option as object, bridge.topology),
+    isDefault: false,
     keyPrefix: bridge.keyPrefix,
     open: (settings) => new ClientTransport(bridge, platform.timers, settings),
   };

@@ -31,6 +31,8 @@ export interface Target {
   readonly addresses: readonly Address[];
   readonly access: Access;
   readonly cluster: boolean;
+  /** Neither the option nor REDIS_URL names an address. */
+  readonly isDefault?: boolean;
   readonly sentinel?: { readonly primary: string; readonly access: Access };
 }
 
@@ -146,10 +148,14 @@ function readServer(argument: string, given: Fields): Target {
   const hasAddress = (given.host ?? given.port ?? given.path) !== undefined;
   const url =
     readOptionalUrl(argument, given.url) ??
-    (hasAddress ? undefined : readOptionalUrl('REDIS_URL', process.env.REDIS_URL)) ??
-    {};
+    (hasAddress ? undefined : readOptionalUrl('REDIS_URL', process.env.REDIS_URL));
   const address = readAddress('redis', { ...url, ...defined(given) }, 6379);
-  return { addresses: [address], access: readAccess(given, url), cluster: false };
+  return {
+    addresses: [address],
+    access: readAccess(given, url ?? {}),
+    cluster: false,
+    isDefault: !url && !hasAddress,
+  };
 }
 
 function readOption(option: unknown): Target {
@@ -180,7 +186,7 @@ export function readTarget(option: unknown): Target {
 /** Equal for targets that can share a transport. It holds the password, so it is for no message. */
 export function targetKey(target: Target): string {
   return JSON.stringify(target, (name, value) => {
-    if (name === 'wasDecoded') return undefined;
+    if (name === 'wasDecoded' || name === 'isDefault') return undefined;
     return typeof value === 'function' ? identityOf(value) : value;
   });
 }

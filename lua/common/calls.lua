@@ -1,6 +1,7 @@
 -- The calls of a command, as src/protocol/command.rs writes them and src/engine/request.rs names them.
 
 local CONSUME, ATTEMPT, PEEK, CHECK, REFUND, OVERDRAW, BLOCK, UNBLOCK, RESET = 0, 1, 2, 3, 4, 5, 6, 7, 8
+local BACKFILL, RETIRE = 9, 10
 local DENIED, ALLOWED, BLOCKED, BLOCK_STARTED, NO_CHARGE = 0, 1, 2, 3, -1
 -- How far past the limit isAllowed keeps logging denials.
 local DENIAL_ALLOWANCE = 1000

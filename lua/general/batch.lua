@@ -7,12 +7,14 @@ local SETTLED_BEFORE, TOO_OLD = -1, -2
 -- its result, so that a command which a client sends again gets the same answer.
 local function changeOnce(log, item)
   local hitTime, author = item.request.hitTime, nonce + item.number
-  local deadline = (hitTime > 0 and hitTime or now) + item.request.onceMs
+  -- Whoever repeats a backfill needs the time that the first one got.
+  local isBackfill = item.request.operation == BACKFILL
+  local deadline = (hitTime > 0 and not isBackfill and hitTime or now) + item.request.onceMs
   local marker = log.markers[item.marker]
   local value = marker and marker.value or run(log, 'MGET', item.marker)[1]
   if value then
     local firstAuthor, result = struct.unpack('<I6I6', value)
-    return firstAuthor == author and result or SETTLED_BEFORE
+    return (firstAuthor == author or isBackfill) and result or SETTLED_BEFORE
   elseif deadline <= now then
     return TOO_OLD
   end
@@ -37,6 +39,10 @@ end
 
 local function perform(log, item, isHeldBack)
   local request, answers = item.request, log.answers
+  if request.operation == RETIRE then
+    answers[#answers + 1] = run(log, 'PEXPIREAT', item.marker, digits(now + request.onceMs))
+    return
+  end
   prepare(log, request)
   if request.operation > CHECK then
     answers[#answers + 1] = item.marker and changeOnce(log, item) or change(log, request)

@@ -2,10 +2,14 @@
 
 -- Overdrafts stop here, which keeps a log's totals exact.
 local MAX_HELD = 2e12
+-- In the refund of a hit whose writer learnt only its time.
+local ANY_GENERATION = 0
 
--- A charge ahead is a CONSUME whose `hitTime` says how far ahead it is logged.
+-- A charge ahead is a CONSUME whose `hitTime` says how far ahead it is logged. A BACKFILL has its
+-- hit's age in `blockMs`.
 local function stampOf(request)
-  local time = request.operation == CONSUME and now + request.hitTime or now
+  local operation = request.operation
+  local time = operation == CONSUME and now + request.hitTime or operation == BACKFILL and now - request.blockMs or now
   return time + -time % request.slice
 end
 
@@ -71,14 +75,18 @@ local function decide(log, request, operation)
   return answer
 end
 
--- Returns the units refunded or overdrawn, or 1 for a block that was lifted.
+-- Returns the units refunded or overdrawn, the time of a backfilled hit, or 1 for a block that was lifted.
 local function change(log, request)
   local operation, result = request.operation, 0
   if operation == REFUND then
-    return log.generation == request.generation and refundHit(log, request.hitTime, request.cost) or 0
+    local isSameLog = request.generation == log.generation or request.generation == ANY_GENERATION
+    return isSameLog and refundHit(log, request.hitTime, request.cost) or 0
   elseif operation == OVERDRAW then
     result = min(request.cost, MAX_HELD - log.count)
     return result > 0 and logHit(log, stampOf(request), result) and result or 0
+  elseif operation == BACKFILL then
+    local units = min(request.cost, MAX_HELD - log.count)
+    return units > 0 and logHit(log, stampOf(request), units) or 0
   elseif operation == BLOCK then
     log.blockedUntil = max(log.blockedUntil, now + request.blockMs)
   elseif operation == UNBLOCK and log.blockedUntil <= now then

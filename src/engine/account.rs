@@ -3,7 +3,7 @@
 
 use super::log::Log;
 use super::request::{
-    ANSWER_WINDOWS, Millis, NO_CHARGE, Operation, Request, Units, Verdict, Window,
+    ANSWER_WINDOWS, ANY_GENERATION, Millis, NO_CHARGE, Operation, Request, Units, Verdict, Window,
 };
 
 /// How far past the limit `isAllowed` keeps logging denials.
@@ -54,7 +54,7 @@ impl Account {
     fn change(&mut self, request: Request, now: Millis) -> Units {
         match request.operation() {
             Operation::Refund => match request.hit() {
-                (generation, at) if generation == self.generation => {
+                (generation, at) if [self.generation, ANY_GENERATION].contains(&generation) => {
                     return self.log.refund(at, request.cost());
                 }
                 _ => {}
@@ -73,7 +73,8 @@ impl Account {
                 return (std::mem::replace(&mut self.blocked_until, Millis::MIN) > now).into();
             }
             // The store drops a spent account, and the id's next one has a new generation.
-            _ => *self = Self::new(0),
+            Operation::Reset => *self = Self::new(0),
+            _ => unreachable!("only Redis is asked for the rest"),
         }
         0
     }

@@ -20,6 +20,8 @@ const WINDOWS: usize = 8;
 pub const ANSWER_WINDOWS: usize = 4;
 /// The generation in an answer that allows and has nothing to refund.
 pub const NO_CHARGE: f64 = -1.0;
+/// The generation in a refund that names its hit by time alone.
+pub const ANY_GENERATION: u64 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operation {
@@ -35,6 +37,10 @@ pub enum Operation {
     Block,
     Unblock,
     Reset,
+    /// Logs in Redis what was admitted in an outage. Its block is the hit's age.
+    Backfill,
+    /// Shortens the life of a marker in Redis.
+    Retire,
 }
 
 impl Operation {
@@ -75,7 +81,8 @@ impl<'a> Request<'a> {
     pub fn operation(self) -> Operation {
         use Operation::*;
         [
-            Consume, Attempt, Peek, Check, Refund, Overdraw, Block, Unblock, Reset,
+            Consume, Attempt, Peek, Check, Refund, Overdraw, Block, Unblock, Reset, Backfill,
+            Retire,
         ][self.0[OPERATION] as usize]
     }
 

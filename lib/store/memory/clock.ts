@@ -12,6 +12,11 @@ export class Clock {
     this.#own = own;
   }
 
+  /** The time that it last gave. */
+  get last(): number {
+    return this.#last + this.#lostMs;
+  }
+
   now(): number {
     // Looked up each time, so that fake timers work.
     this.#source = this.#own ?? Date.now;
@@ -24,7 +29,7 @@ export class Clock {
    */
   inBackground(): number {
     const isFake = !this.#own && !Function.prototype.toString.call(this.#source).includes('[native code]');
-    return isFake ? this.#last + this.#lostMs : this.#read();
+    return isFake ? this.last : this.#read();
   }
 
   #read(): number {

@@ -3,6 +3,7 @@ import type { Platform } from '../../platform/platform';
 import { Warnings } from '../../warnings';
 import type { Backend, StoreContext } from '../store';
 import { ANSWER } from './engine';
+import { Sharing, testMode } from './sharing';
 import { MemoryTable } from './table';
 
 const processWarnings = new Warnings();
@@ -17,20 +18,28 @@ export function warnIfWorker(platform: Platform): void {
 }
 
 export function openMemory({ platform, policy }: StoreContext): Backend {
-  warnIfWorker(platform);
-  const table = new MemoryTable(platform, policy);
+  if (policy.store === 'memory') warnIfWorker(platform);
+  let table = new MemoryTable(platform, policy);
+  const sharing = new Sharing(platform, policy.layout, policy, table);
+  table = sharing.current;
+  testMode()?.resets.add(() => table.clear());
   return {
     store: {
       decide: (id, request) => readDecision(id, request, table.apply(id, request), ANSWER, false),
       change: (id, request) => table.change(id, request),
     },
-    target: 'memory',
+    counts: sharing.counts,
+    shareWithin(app) {
+      sharing.shareWithin(app);
+      table = sharing.current;
+    },
+    target: sharing.target,
     keyspace: () => table.name,
     fallbackName: () => table.name,
     openGroup: () => undefined,
     ready: () => table.open(),
-    close: () => table.clear(),
-    gauges: () => ({ storeErrors: 0, pending: 0, ...table.gauges() }),
+    close: () => sharing.isShared || table.clear(),
+    gauges: () => ({ storeErrors: 0, pending: 0, ...table.gauges(), unwritten: 0, dropped: 0 }),
     // By the global timers, so that fake ones work.
     sleep(ms, wake) {
       const timer = setTimeout(wake, ms);

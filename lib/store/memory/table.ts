@@ -37,9 +37,10 @@ export class MemoryTable {
   /** By token, when each change that must run only once becomes too old to run at all. */
   readonly #deadlines = new Map<string, number>();
   #sweepDue = false;
-  #evicting = false;
+  #warnsOfEviction: boolean;
 
-  constructor(platform: Platform, policy: Policy) {
+  constructor(platform: Platform, policy: Policy, { warnsOfEviction = true } = {}) {
+    this.#warnsOfEviction = warnsOfEviction;
     this.#platform = platform;
     this.#policy = policy;
     this.clock = new Clock(policy.clock);
@@ -74,13 +75,13 @@ export class MemoryTable {
     numbers[NOW] = now;
     engine.run();
     if (!this.#sweepDue) this.#sweepIn(SWEEP_PAUSE_MS);
-    if (!this.#evicting && engine.numbers[EVICTED] > 0) this.#warnOfEviction();
+    if (this.#warnsOfEviction && engine.numbers[EVICTED] > 0) this.#warnOfEviction();
     return engine.numbers;
   }
 
   change(id: string, request: Request): number {
     const { once, hitTime } = request;
-    if (once) {
+    if (once?.kind === 'receipt') {
       if (hitTime + once.ms <= this.clock.now()) return TOO_OLD;
       if (this.#deadlines.has(once.token)) return SETTLED_BEFORE;
       this.#deadlines.set(detached(once.token), hitTime + once.ms);
@@ -105,7 +106,7 @@ export class MemoryTable {
   }
 
   #warnOfEviction(): void {
-    this.#evicting = true;
+    this.#warnsOfEviction = false;
     warn(
       'EVICTION',
       `the memory store is full at maxKeys ${this.#policy.maxKeys}, and forgets the ids seen least recently. Raise maxKeys to keep their counts.`,

@@ -1,11 +1,12 @@
 // Gives the answer of `onStoreError` where the store that it wraps gives none.
 
 import { ALLOWED, BLOCKED, chargeOf, NO_CHARGE, readDecision } from '../../limiter/decision';
-import type { Policy } from '../../limiter/policy';
-import { ATTEMPT, BLOCK, CHECK, type Request } from '../../limiter/request';
+import { isBudget, type Policy } from '../../limiter/policy';
+import { ANY_GENERATION, ATTEMPT, BLOCK, CHECK, CONSUME, RESET, type Request } from '../../limiter/request';
 import type { Decision } from '../../public';
 import type { MaybePromise, Store, StoreFailure } from '../store';
 import { type Fallback, OUTAGE_RETRY_MS } from './fallback';
+import type { Keeper } from './keeper';
 import type { Outage } from './state';
 
 export class OutagePolicy implements Store {
@@ -13,9 +14,11 @@ export class OutagePolicy implements Store {
   readonly #onStoreError: Policy['onStoreError'];
   readonly #outage: Outage;
   readonly #fallback: Fallback;
+  readonly #keeper: Keeper;
 
-  constructor(store: Store, policy: Policy, outage: Outage, fallback: Fallback) {
-    this.#store = store;
+  constructor(keeper: Keeper, policy: Policy, outage: Outage, fallback: Fallback) {
+    this.#store = keeper.redis;
+    this.#keeper = keeper;
     this.#onStoreError = policy.onStoreError;
     this.#outage = outage;
     this.#fallback = fallback;
@@ -23,6 +26,7 @@ export class OutagePolicy implements Store {
 
   decide(id: string, request: Request): MaybePromise<Decision> {
     if (request.isOffline) return this.#decideAlone(id, request);
+    this.#keeper.catchUp(id);
     return (this.#store.decide(id, request) as Promise<Decision>).then(
       (decision) => {
         if (this.#onStoreError === 'memory') this.#fallback.noteDecision(id, request, decision);
@@ -45,23 +49,32 @@ export class OutagePolicy implements Store {
 
   async change(id: string, request: Request): Promise<number> {
     const fallback = this.#onStoreError === 'memory' ? this.#fallback : undefined;
-    if (request.isOffline) return this.#fallback.change(id, request);
+    if (request.isOffline && !request.admission) return this.#fallback.change(id, request);
+    this.#keeper.catchUp(id);
+    if (request.mayWait || request.admission || request.once) return this.#keeper.correct(id, request);
     // So that an outage neither lifts a block nor brings back counts from the last one.
     if (request.operation >= BLOCK) fallback?.change(id, request);
     const result = await this.#outage.watch(this.#store.change(id, request), request.operation === BLOCK);
     if (request.operation < BLOCK) fallback?.noteChange(id, request, result);
+    if (request.operation === RESET) this.#fallback.backlog.forget(id);
     return result;
   }
 
   #decideAlone(id: string, request: Request): Decision {
-    if (this.#onStoreError === 'memory') return this.#fallback.decide(id, request);
-    return this.#assume(id, request, this.#onStoreError === 'allow');
+    const decision =
+      this.#onStoreError === 'memory'
+        ? this.#fallback.decide(id, request, this.#keeper.isRedisExpected)
+        : this.#assume(id, request, this.#onStoreError === 'allow');
+    const wasCharged = decision.allowed && request.operation <= ATTEMPT;
+    if (wasCharged && isBudget(request.policy)) this.#keeper.keepAdmission(id, request, decision);
+    return decision;
   }
 
   /** An answer that no store gave: every window empty, or every window closed for a moment. */
   #assume(id: string, request: Request, allowed: boolean): Decision {
+    const generation = request.operation === CONSUME && isBudget(request.policy) ? ANY_GENERATION : NO_CHARGE;
     const header = allowed
-      ? [ALLOWED, NO_CHARGE, this.#fallback.table.clock.now(), 0]
+      ? [ALLOWED, generation, this.#fallback.table.clock.now(), 0]
       : [BLOCKED, OUTAGE_RETRY_MS, -1, OUTAGE_RETRY_MS];
     return readDecision(id, request, [...header, ...request.limits.flatMap(() => [0, header[3]])], 0, true);
   }

@@ -31,6 +31,21 @@ export function sightingOf({ policy, cost }: Request, decision: Decision, now: n
   };
 }
 
+/** Of windows whose units all go at one time. */
+export function sightingOfCounts(
+  counts: readonly { ms: number; count: number; resetMs: number }[],
+  now: number,
+): Sighting {
+  return {
+    until: now + Math.max(0, ...counts.map(({ resetMs }) => resetMs)),
+    blockedUntil: 0,
+    wasDenied: false,
+    steps: counts.flatMap(({ ms, count, resetMs }) =>
+      count > 0 ? [0, ms, count, now + resetMs, ms, 0] : [],
+    ),
+  };
+}
+
 export function unitsAt({ steps }: Sighting, windowMs: number, time: number): number {
   let units: number | undefined;
   for (let at = 0; at < steps.length; at += 3) {

@@ -58,6 +58,7 @@ export class Outage {
   }
 
   noteAnswer(wrote: boolean): void {
+    this.#connection.presence.isKnown = true;
     if (!this.#isOngoing && !this.#shared.hasWarned) return;
     const { transport, isCluster } = this.#connection;
     if (!transport.isHealthy) return;
@@ -75,6 +76,7 @@ export class Outage {
     const { policy, observers, warnings } = this.#context;
     const setting = `onStoreError: '${policy.onStoreError}'`;
     this.failures++;
+    if (error.code === 'STORE_REFUSED') this.#connection.presence.isKnown = true;
     if (error.code === 'WRONG_TYPE' || error.code === 'QUEUE_FULL') {
       warnings.once(error.code, `${error.message}. Only such calls get the answer of ${setting}.`);
     }

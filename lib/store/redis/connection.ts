@@ -11,6 +11,9 @@ import { isDemotion, isUnknownScript, mayForbidTime, refusal } from './refusals'
 /** A connection goes when the last limiter that holds it is closed or collected. */
 const shared = new WeakValues<string, Connection>();
 
+/** One for all connections to the address that is tried when none is configured. */
+const DEFAULT_REDIS = { isKnown: false };
+
 const PATIENT: SendOptions = { maxWaitMs: Number.POSITIVE_INFINITY };
 
 export interface Response {
@@ -23,6 +26,8 @@ export class Connection {
   readonly codec: Codec;
   readonly timers: Timers;
   readonly timeoutMs: number;
+  /** Whether there is a Redis at all: one was configured, or one has answered. */
+  readonly presence: { isKnown: boolean };
   /** Called when every server is back after a failure. */
   readonly onRecovery = new WeakValues<number, () => void>();
   /** How often that has been, since the address may then lead somewhere new. */
@@ -42,6 +47,7 @@ export class Connection {
     this.codec = codecOf(platform);
     this.timers = platform.timers;
     this.timeoutMs = timeoutMs;
+    this.presence = destination.isDefault ? DEFAULT_REDIS : { isKnown: true };
     this.transport = destination.open({
       timeoutMs,
       onRecovery: () => {

@@ -5,6 +5,7 @@ import { Keys } from '../../protocol/keys';
 import { destinationOf } from '../../transport/destination';
 import { DenialCache } from '../denial-cache';
 import { Fallback } from '../outage/fallback';
+import { Keeper } from '../outage/keeper';
 import { OutagePolicy } from '../outage/policy';
 import { Outage } from '../outage/state';
 import type { withPrefetching } from '../prefetch/prefetcher';
@@ -24,22 +25,33 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
   const redis = new RedisStore(context, connection, keys);
   const fallback = Fallback.of(counts, platform, policy);
   const outage = new Outage(context, connection, fallback);
-  const guarded = new OutagePolicy(redis, policy, outage, fallback);
+  const keeper = new Keeper(redis, connection, outage, fallback);
+  context.observers.listeners.add('recovered', () => keeper.flush(), false);
+  const guarded = new OutagePolicy(keeper, policy, outage, fallback);
   const backend: Backend = {
     store: policy.denyCacheMs > 0 ? new DenialCache(guarded, policy.denyCacheMs, platform.timers) : guarded,
     redis: { connection, keys, drain: () => redis.calls.drain() },
     target: destination.key,
+    counts: `${destination.place} ${keys.keyspace}`,
     keyspace: () => keys.keyspace,
     fallbackName: () => fallback.table.name,
     openGroup: (policies) => redis.openGroup(policies),
     ready: () => outage.watch(redis.rehearse(), true),
+    flush: () => keeper.flush(),
     async close() {
       await redis.calls.drain();
+      await keeper.close();
+      await redis.close();
       outage.close();
       releaseKeyspace();
       connection.release();
     },
-    gauges: () => ({ storeErrors: outage.failures, pending: redis.calls.count, ...fallback.table.gauges() }),
+    gauges: () => ({
+      storeErrors: outage.failures,
+      pending: redis.calls.count,
+      ...fallback.table.gauges(),
+      ...fallback.backlog.gauges,
+    }),
     sleep: platform.timers.after,
   };
   return policy.prefetchMs > 0 ? loadPrefetching()(backend, redis, context) : backend;

@@ -2,7 +2,7 @@
 
 import { readDecision } from '../../limiter/decision';
 import type { Policy } from '../../limiter/policy';
-import { CHECK, OVERDRAW, PEEK, plainRequest, REFUND, type Request } from '../../limiter/request';
+import { CHECK, firstTry, OVERDRAW, PEEK, plainRequest, REFUND, type Request } from '../../limiter/request';
 import type { Keys } from '../../protocol/keys';
 import { type Reply, textOf } from '../../protocol/resp';
 import type { Decision } from '../../public';
@@ -11,9 +11,7 @@ import type { Group, MaybePromise, Store, StoreContext, StoreFailure } from '../
 import { Batcher } from './batcher';
 import type { Call, Caller } from './call';
 import type { Connection } from './connection';
-
-/** How long an overdraft that a client sends again is known for one. */
-const RESEND_MS = 3_600_000;
+import { Markers } from './markers';
 
 class CallGroup implements Group {
   readonly calls: Call[] = [];
@@ -33,6 +31,7 @@ export class RedisStore implements Store, Caller {
   readonly #context: StoreContext;
   readonly #connection: Connection;
   readonly #batcher: Batcher;
+  readonly #markers: Markers;
 
   constructor(context: StoreContext, connection: Connection, keys: Keys) {
     this.keys = keys;
@@ -40,6 +39,7 @@ export class RedisStore implements Store, Caller {
     this.#context = context;
     this.#connection = connection;
     this.#batcher = Batcher.of(connection, keys, context.policy.maxWaitMs);
+    this.#markers = new Markers(connection, (id, request) => this.#send(id, request));
   }
 
   decide(id: string, request: Request): Promise<Decision> {
@@ -47,13 +47,24 @@ export class RedisStore implements Store, Caller {
   }
 
   change(id: string, request: Request): Promise<number> {
-    const { operation, policy } = request;
+    const { operation } = request;
+    // A sorted set's hits have names, so no change to one can run twice.
+    if (this.keys.isZset) return this.#send(id, { ...request, once: undefined });
+    if (operation !== REFUND && operation !== OVERDRAW) return this.#send(id, request);
     // A client may send a command twice, and a second refund would take another call's units.
-    const mayRepeat = this.#connection.transport.resends && request.once === undefined && !this.keys.isZset;
-    if (!mayRepeat || (operation !== REFUND && operation !== OVERDRAW)) return this.#send(id, request);
-    const once = { token: crypto.randomUUID(), ms: operation === REFUND ? policy.longestMs : RESEND_MS };
+    const once = request.once ?? (this.#connection.transport.resends ? firstTry(request) : undefined);
+    if (once === undefined || once.kind === 'receipt') return this.#send(id, request);
     const guarded = { ...request, once, hitTime: operation === REFUND ? request.hitTime : 0 };
-    return this.#send<number>(id, guarded).then((units) => Math.max(0, units));
+    return this.#send<number>(id, guarded).then((units) => {
+      if (once.kind === 'first try' && units >= 0) this.#markers.retire(id, request, once);
+      return Math.max(0, units);
+    });
+  }
+
+  /** Resolves once no call awaits Redis. */
+  async close(): Promise<void> {
+    this.#markers.flush();
+    await this.calls.drain();
   }
 
   openGroup(policies: readonly Policy[]): MaybePromise<Group | undefined> {

@@ -1,0 +1,1 @@
+export { resetAll, useMemory } from './testing.js';

@@ -1,0 +1,22 @@
+// What middleware needs of a limiter beyond its public methods. The key is a registered symbol, since an
+// edge bundle has a copy of the classes that knows no other's instances.
+
+import type { Backend } from '../store/store';
+import type { OpenRequests } from './open-requests';
+
+export const MOUNT: unique symbol = Symbol.for('sliding-limiter.mount');
+
+export type Mount = Pick<Backend, 'counts' | 'shareWithin'> & { readonly isClosed: boolean };
+
+export interface RateMount extends Mount {
+  /** From its first call on, `close` waits for the requests that are added. */
+  openRequests(): OpenRequests;
+}
+
+export interface PermitMount extends Mount {
+  readonly leaseMs: number;
+  /** Aborts the permit's signal, and leaves it held. */
+  interrupt(permit: object, cause: string): void;
+}
+
+export const mountOf = <Kind extends Mount = Mount>(limiter: object): Kind => Reflect.get(limiter, MOUNT);

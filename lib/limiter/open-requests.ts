@@ -1,0 +1,88 @@
+// Requests whose charges a middleware has yet to correct. They keep the store of a closed limiter open.
+
+import { closed } from '../errors';
+import { units } from '../input';
+import type { Timers } from '../platform/platform';
+import type { Decision } from '../public';
+import type { Backend } from '../store/store';
+import { endsWithin, Tasks } from '../tasks';
+import { warn } from '../warnings';
+import type { Ledger } from './ledger';
+
+/** Well within the ten seconds that `docker stop` gives a process. */
+export const SHUTDOWN_MS = 5000;
+
+export class OpenRequests {
+  /** Each ends once its charge has been corrected. */
+  readonly requests = new Tasks();
+  /** Handlers that outlive their client, and may still use more. */
+  readonly handlers = new Tasks();
+  readonly #name: string;
+  readonly #ledger: Ledger;
+  readonly #backend: Backend;
+  readonly #timers: Timers;
+  #isClosed = false;
+
+  constructor(name: string, ledger: Ledger, backend: Backend, timers: Timers) {
+    this.#name = name;
+    this.#ledger = ledger;
+    this.#backend = backend;
+    this.#timers = timers;
+  }
+
+  // Nobody would try these again, so they wait out an outage under every policy.
+
+  refund(decision: Decision): Promise<void> {
+    return this.#ledger.takeBack(this.#chargeOf(decision));
+  }
+
+  /** Resolves to the cost, unless the charge was settled before. */
+  async settle(decision: Decision, actualCost: unknown): Promise<number | undefined> {
+    const cost = units('actualCost', actualCost);
+    this.#chargeOf(decision);
+    return (await this.#ledger.settle(decision, cost, true)) ? cost : undefined;
+  }
+
+  /** Charges what the request has used since it was settled. */
+  async settleAgain(decision: Decision, settledAt: number, actualCost: unknown): Promise<void> {
+    const excess = units('actualCost', actualCost) - settledAt;
+    if (excess > 0) await this.#ledger.addTo(this.#chargeOf(decision), excess);
+  }
+
+  /** Waits for those that are open now, and resolves to whether they ended in time. */
+  async drain(): Promise<boolean> {
+    const hasEnded = await endsWithin(SHUTDOWN_MS, this.#timers.after, this.#ended());
+    const { count } = this.requests;
+    if (!hasEnded && count > 0) {
+      warn(
+        'UNSETTLED',
+        `${SHUTDOWN_MS} ms after close(), the limiter '${this.#name}' does not know the cost of ${count} of its requests. Their estimates stay, unless they end before the process does.`,
+      );
+    }
+    return hasEnded;
+  }
+
+  /** Calls `release` once none is open, but waits for that only for a time. */
+  async close(release: () => Promise<void>): Promise<void> {
+    const end = () => {
+      this.#isClosed = true;
+      return release();
+    };
+    if (await this.drain()) return end();
+    void this.#ended().then(end);
+    await this.#backend.flush?.();
+  }
+
+  async #ended(): Promise<void> {
+    // A request is added some promises after its decision.
+    await this.#backend.redis?.drain();
+    await new Promise<void>((resolve) => this.#timers.nextTurn(resolve));
+    await this.requests.ended();
+    await this.handlers.ended();
+  }
+
+  #chargeOf(decision: Decision) {
+    if (this.#isClosed) throw closed();
+    return this.#ledger.chargeOf(decision);
+  }
+}

@@ -1,0 +1,218 @@
+// What Redis has yet to take from the limiters of this process that share counts. It is tried every second.
+
+import { OVERDRAW, TOO_OLD } from '../../limiter/request';
+import type { Platform } from '../../platform/platform';
+import { warn } from '../../warnings';
+import { identityOf, WeakValues } from '../../weak';
+import type { Clock } from '../memory/clock';
+import { weightOf } from '../recent';
+import type { Store, StoreFailure } from '../store';
+import { isBackfill, send, unitsOf, type Write } from './write';
+
+const CAPACITY = 100_000;
+/** The oldest go in bulk, since finding the front of a map takes long after single deletions. */
+const DROPPED_AT_ONCE = 1000;
+/** Leaves the connection to decisions too. */
+const SENT_AT_ONCE = 512;
+const RETRY_MS = 1000;
+/** The last try outlasts the longest pause between attempts to connect, and no write starts after its end. */
+const [LAST_TRY_PAUSE_MS, LAST_TRY_MS, LAST_WRITE_MS] = [100, 1000, 5000];
+
+/** An open limiter's way to Redis. */
+export interface Writer {
+  readonly redis: Store;
+  /** False where no Redis was configured and none has answered, so that nothing is missed there. */
+  readonly isRedisExpected: boolean;
+}
+
+interface WritesOfId {
+  readonly all: Set<Write>;
+  newestHit?: Write;
+}
+
+export class Backlog {
+  /** Units that are kept now, and units that had to be dropped. */
+  readonly gauges = { unwritten: 0, dropped: 0 };
+  readonly #platform: Platform;
+  readonly #name: string;
+  readonly #clock: Clock;
+  /** Oldest first. */
+  readonly #byToken = new Map<string, Write>();
+  readonly #byId = new Map<string, WritesOfId>();
+  #weight = 0;
+  /** Those that have kept something. Only the one in use is held, and only while anything is kept. */
+  readonly #writers = new WeakValues<number, Writer>();
+  #writer: Writer | undefined;
+  #stopWatchingExit: (() => void) | undefined;
+  /** Those that expire in one turn share a warning. */
+  readonly #expired: Write[] = [];
+  #isRetryDue = false;
+  #round: Promise<void> = Promise.resolve();
+
+  constructor(platform: Platform, name: string, clock: Clock) {
+    this.#platform = platform;
+    this.#name = name;
+    this.#clock = clock;
+  }
+
+  has(id: string): boolean {
+    return this.#weight > 0 && this.#byId.has(id);
+  }
+
+  find(token: string): Write | undefined {
+    return this.#byToken.get(token);
+  }
+
+  newestHitOf(id: string): Write | undefined {
+    return this.#byId.get(id)?.newestHit;
+  }
+
+  keep(write: Write, writer: Writer): void {
+    this.#writer = this.#writers.obtain(identityOf(writer), () => writer);
+    const own = this.#byId.get(write.id) ?? { all: new Set() };
+    own.all.add(write);
+    if (isBackfill(write)) own.newestHit = write;
+    this.#byId.set(write.id, own);
+    this.#byToken.set(write.token, write);
+    this.#weight += weightOf(write.id);
+    this.gauges.unwritten += unitsOf(write);
+    this.#stopWatchingExit ??= this.#platform.beforeExit(() => this.#finish('the process is ending'));
+    if (!this.#isRetryDue) this.#retryLater();
+    if (this.#weight > CAPACITY)
+      this.#drop(first(DROPPED_AT_ONCE, this.#byToken.values()), `${CAPACITY} writes already wait for it`);
+  }
+
+  /** Adds units to a hit, or takes some off. False if the hit can no longer change. */
+  resize(write: Write | undefined, units: number, now: number): boolean {
+    if (!write || !isBackfill(write) || write.hit.isFixed || write.isSending) return false;
+    write.hit.units += units;
+    if (units > 0) write.hit.at = now;
+    this.gauges.unwritten += units;
+    return true;
+  }
+
+  /** Sends the id's writes now, so that they go ahead of the call that follows. */
+  sendFirst(id: string, { redis }: Writer): void {
+    for (const write of first(SENT_AT_ONCE, this.#byId.get(id)?.all ?? [])) void this.#send(write, redis);
+  }
+
+  /** For an id that was reset. */
+  forget(id: string): void {
+    for (const write of this.#byId.get(id)?.all ?? []) this.#discard(write);
+  }
+
+  /** Tries every write once. Rounds take turns. */
+  sendAll(until = Number.POSITIVE_INFINITY): Promise<void> {
+    this.#round = this.#round.then(async () => {
+      const writes = [...this.#byToken.values()];
+      for (let at = 0; at < writes.length && this.#platform.timers.now() < until; at += SENT_AT_ONCE) {
+        const redis = this.#writer?.redis;
+        const sending = writes.slice(at, at + SENT_AT_ONCE).map((write) => redis && this.#send(write, redis));
+        if ((await Promise.all(sending)).every((failure) => failure?.isOutage)) return;
+      }
+    });
+    return this.#round;
+  }
+
+  /** The last of the limiters that kept something has a last try, and drops what is left. */
+  async leave(writer: Writer): Promise<void> {
+    this.#writers.delete(identityOf(writer));
+    if (this.#writer !== writer) return;
+    await this.sendAll(this.#platform.timers.now() + LAST_WRITE_MS);
+    if (this.#writer === writer && this.#writers.values().length === 0)
+      await this.#finish('the limiter is closed');
+    if (this.#writer === writer) [this.#writer] = this.#writers.values();
+  }
+
+  async #finish(cause: string): Promise<void> {
+    const { timers } = this.#platform;
+    const [writer, start] = [this.#writer, timers.now()];
+    while (writer?.isRedisExpected && this.#writer === writer && timers.now() < start + LAST_TRY_MS) {
+      await new Promise<void>((resolve) => timers.after(LAST_TRY_PAUSE_MS, resolve));
+      await this.sendAll(start + LAST_WRITE_MS);
+    }
+    // Another limiter may have taken over meanwhile.
+    if (this.#writer === writer) this.#drop([...this.#byToken.values()], cause);
+  }
+
+  #retryLater(): void {
+    this.#isRetryDue = true;
+    this.#platform.timers.later(RETRY_MS, async () => {
+      await this.sendAll();
+      this.#isRetryDue = false;
+      if (this.#weight > 0) this.#retryLater();
+    });
+  }
+
+  /** Resolves to the failure, if there was one. */
+  async #send(write: Write, redis: Store): Promise<StoreFailure | undefined> {
+    if (write.isSending || !this.#holds(write)) return undefined;
+    write.isSending = true;
+    try {
+      const now = this.#clock.inBackground();
+      const result = now < write.until ? await send(redis, write, now) : TOO_OLD;
+      // A refund comes too late only once its hit has expired.
+      if (result === TOO_OLD && write.request.operation === OVERDRAW) this.#dropExpired(write);
+      this.#remove(write);
+      return undefined;
+    } catch (thrown) {
+      const failure = thrown as StoreFailure;
+      if (write.hit && failure.mayHaveRun) write.hit.isFixed = true;
+      return failure;
+    } finally {
+      write.isSending = false;
+    }
+  }
+
+  #dropExpired(write: Write): void {
+    if (this.#expired.push(write) > 1) return;
+    this.#platform.timers.nextTurn(() =>
+      this.#report(this.#expired.splice(0), 'it stayed away for longer than a receipt is good'),
+    );
+  }
+
+  #drop(writes: readonly Write[], cause: string): void {
+    if (this.#writer?.isRedisExpected) this.#report(writes, cause);
+    for (const write of writes) this.#discard(write);
+  }
+
+  #report(writes: readonly Write[], cause: string): void {
+    const units = writes.reduce((sum, write) => sum + unitsOf(write), 0);
+    if (units === 0) return;
+    this.gauges.dropped += units;
+    warn(
+      'DROPPED',
+      `dropped ${units} units of usage and corrections that Redis did not take from the limiter '${this.#name}', since ${cause}.`,
+    );
+  }
+
+  #discard(write: Write): void {
+    this.#remove(write);
+    // So that a later correction does not write it after all.
+    if (isBackfill(write)) write.hit.units = 0;
+  }
+
+  #holds(write: Write): boolean {
+    return this.#byToken.get(write.token) === write;
+  }
+
+  #remove(write: Write): void {
+    if (!this.#holds(write)) return;
+    const own = this.#byId.get(write.id) as WritesOfId;
+    own.all.delete(write);
+    if (own.all.size === 0) this.#byId.delete(write.id);
+    this.#byToken.delete(write.token);
+    this.#weight -= weightOf(write.id);
+    this.gauges.unwritten -= unitsOf(write);
+    if (write.hit) write.hit.isFixed = true;
+    if (this.#weight > 0) return;
+    this.#stopWatchingExit?.();
+    [this.#writer, this.#stopWatchingExit] = [undefined, undefined];
+  }
+}
+
+function first<Item>(count: number, items: Iterable<Item>): Item[] {
+  const taken = [];
+  for (const item of items) if (taken.push(item) === count) break;
+  return taken;
+}

@@ -1,0 +1,125 @@
+// One limiter's part in losing nothing to an outage: it puts what Redis cannot take into the backlog.
+
+import type { LateHit } from '../../limiter/admission';
+import { chargeOf } from '../../limiter/decision';
+import { newToken } from '../../limiter/receipt';
+import { BACKFILL, firstTry, OVERDRAW, type Request, SETTLED_BEFORE, TOO_OLD } from '../../limiter/request';
+import type { Decision } from '../../public';
+import { UnderWay } from '../../under-way';
+import { detached } from '../recent';
+import type { Connection } from '../redis/connection';
+import type { Store } from '../store';
+import type { Backlog, Writer } from './backlog';
+import type { Fallback } from './fallback';
+import type { Outage } from './state';
+import { send, type Write } from './write';
+
+/** An id's admissions in one such part of the window are one hit, at the time of the last. */
+const HITS_PER_WINDOW = 60;
+
+export class Keeper implements Writer {
+  readonly redis: Store;
+  readonly #connection: Connection;
+  readonly #outage: Outage;
+  readonly #fallback: Fallback;
+  readonly #backlog: Backlog;
+  readonly #corrections = new UnderWay();
+
+  constructor(redis: Store, connection: Connection, outage: Outage, fallback: Fallback) {
+    this.redis = redis;
+    this.#connection = connection;
+    this.#outage = outage;
+    this.#fallback = fallback;
+    this.#backlog = fallback.backlog;
+  }
+
+  get isRedisExpected(): boolean {
+    return this.#connection.presence.isKnown;
+  }
+
+  /** Redis must not answer for an id before it has heard what the id has used. */
+  catchUp(id: string): void {
+    if (this.#backlog.has(id) && this.#connection.transport.isHealthy) this.#backlog.sendFirst(id, this);
+  }
+
+  /** Keeps what a budget admitted without Redis. */
+  keepAdmission(id: string, request: Request, decision: Decision): void {
+    const at = this.#fallback.noteAdmission(id, request);
+    const { layout, longestMs } = request.policy;
+    const partOf = (time: number) => Math.floor((time * HITS_PER_WINDOW) / longestMs);
+    const newest = layout === 'zset' ? undefined : this.#backlog.newestHitOf(id);
+    const joins = newest?.hit && partOf(newest.hit.at) === partOf(at);
+    const joined = joins && this.#backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
+    chargeOf(decision).admission = { at, hit: joined ?? this.#keepHit(id, request, at), isLocal: true };
+  }
+
+  /** Makes a refund or an overdraft now, or keeps it if it may wait. */
+  async correct(id: string, request: Request): Promise<number> {
+    const { admission, once } = request;
+    if (once && this.#backlog.find(once.token)) return SETTLED_BEFORE;
+    this.#corrections.begin();
+    try {
+      if (!admission) return await this.#make(id, request, undefined);
+      const result = await this.#correctAdmission(id, request, admission.hit);
+      const isInFallback = admission.isLocal && request.policy.onStoreError === 'memory';
+      if (isInFallback && result >= 0) this.#fallback.change(id, { ...request, once: undefined });
+      return result;
+    } finally {
+      this.#corrections.end();
+    }
+  }
+
+  /** Tries once to write what is kept, and drops nothing. */
+  async flush(): Promise<void> {
+    await this.#backlog.sendAll();
+  }
+
+  async close(): Promise<void> {
+    await this.#corrections.drain();
+    await this.#backlog.leave(this);
+  }
+
+  #keepHit(id: string, request: Request, at: number): LateHit {
+    const hit = { token: newToken(), units: request.cost, at, isFixed: false };
+    const backfill = { ...request, operation: BACKFILL, group: undefined };
+    const write = { id: detached(id), token: hit.token, request: backfill, hit, until: Infinity };
+    this.#backlog.keep({ ...write, isSending: false }, this);
+    return hit;
+  }
+
+  #correctAdmission(id: string, request: Request, hit: LateHit): number | Promise<number> {
+    const { operation, cost, once } = request;
+    const now = this.#fallback.table.clock.now();
+    if (once?.kind === 'receipt' && hit.at + once.ms <= now) return TOO_OLD;
+    const units = operation === OVERDRAW ? cost : -cost;
+    if (once?.kind !== 'receipt' && this.#backlog.resize(this.#backlog.find(hit.token), units, now))
+      return cost;
+    hit.isFixed = true;
+    return this.#make(id, request, hit);
+  }
+
+  async #make(id: string, given: Request, hit: LateHit | undefined): Promise<number> {
+    const once = given.once ?? firstTry(given);
+    const request = { ...given, once };
+    const { clock } = this.#fallback.table;
+    const write: Write = { id, token: once.token, request, hit, until: 0, isSending: false };
+    let result: number;
+    try {
+      result = await this.#outage.watch(send(this.redis, write, hit ? clock.now() : 0), false);
+    } catch (failure) {
+      if (!request.mayWait) throw failure;
+      // Another call with the same receipt may have failed first.
+      if (this.#backlog.find(once.token)) return SETTLED_BEFORE;
+      const retry = {
+        ...request,
+        once: once.kind === 'receipt' ? once : { ...once, kind: 'retry' as const },
+      };
+      this.#backlog.keep({ ...write, id: detached(id), request: retry, until: clock.now() + once.ms }, this);
+      // Only Redis knows whether a refund's hit is still there.
+      if (request.operation !== OVERDRAW) return request.cost;
+      result = request.cost;
+    }
+    if (!hit && request.policy.onStoreError === 'memory') this.#fallback.noteChange(id, request, result);
+    return result;
+  }
+}

@@ -1,0 +1,46 @@
+// One thing that Redis has yet to take. Sending it twice does no harm, since a marker stops the second.
+
+import type { LateHit } from '../../limiter/admission';
+import { ANY_GENERATION, BACKFILL, type Once, REFUND, type Request } from '../../limiter/request';
+import type { Store } from '../store';
+
+export interface Write {
+  readonly id: string;
+  readonly token: string;
+  /** A refund or an overdraft, or a backfill of `hit`. */
+  readonly request: Request;
+  /** For a refund or an overdraft, the hit that it corrects, if Redis may not have that either. */
+  readonly hit: LateHit | undefined;
+  /** By the fallback's clock. A change is too old after this. */
+  readonly until: number;
+  isSending: boolean;
+}
+
+export const isBackfill = (write: Write): write is Write & { hit: LateHit } =>
+  write.request.operation === BACKFILL;
+
+export const unitsOf = (write: Write): number => (isBackfill(write) ? write.hit.units : write.request.cost);
+
+/** The zset layout has no markers, and takes a hit's name from its writer. */
+const generationOf = ({ policy }: Request, { token }: LateHit) =>
+  policy.layout === 'zset' ? Number.parseInt(token, 36) : ANY_GENERATION;
+
+/** Resolves to the hit's time in Redis, or to 0 if it does not count. */
+async function backfill(redis: Store, { id, request }: Write, hit: LateHit, now: number): Promise<number> {
+  const { longestMs, sliceMs } = request.policy;
+  const ageMs = Math.max(0, now - hit.at);
+  if (hit.units === 0 || ageMs >= longestMs) return 0;
+  const once: Once = { token: hit.token, ms: longestMs + sliceMs, kind: 'retry' };
+  const named = { generation: generationOf(request, hit), hitTime: hit.at, once };
+  return redis.change(id, { ...request, ...named, operation: BACKFILL, cost: hit.units, blockMs: ageMs });
+}
+
+/** Resolves to what the store's `change` gives. */
+export async function send(redis: Store, write: Write, now: number): Promise<number> {
+  const { id, request, hit } = write;
+  if (hit === undefined) return redis.change(id, request);
+  const hitTime = await backfill(redis, write, hit, now);
+  if (isBackfill(write)) return hitTime;
+  const cost = request.operation === REFUND && hitTime === 0 ? 0 : request.cost;
+  return redis.change(id, { ...request, cost, generation: generationOf(request, hit), hitTime });
+}

@@ -1,0 +1,33 @@
+import type { Timers } from './platform/platform';
+
+/** Work that a shutdown waits for. Unlike with `UnderWay`, what begins later does not prolong the wait. */
+export class Tasks {
+  readonly #open = new Set<Promise<unknown>>();
+
+  get count(): number {
+    return this.#open.size;
+  }
+
+  add(task: Promise<unknown>): void {
+    const remove = () => this.#open.delete(task);
+    this.#open.add(task);
+    task.then(remove, remove);
+  }
+
+  /** Resolves once those that are open now have ended. */
+  ended(): Promise<unknown> {
+    return Promise.allSettled(this.#open);
+  }
+
+  clear(): void {
+    this.#open.clear();
+  }
+}
+
+/** Resolves to whether the work ended in time. */
+export function endsWithin(ms: number, after: Timers['after'], work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const cancel = after(ms, () => resolve(false));
+    work.finally(cancel).then(() => resolve(true));
+  });
+}
