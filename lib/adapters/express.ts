@@ -1,11 +1,15 @@
 import type { NextFunction, Request, RequestHandler, Response } from 'express';
 import Limiter from '../entries/index';
 import { asError } from '../errors';
-import { hasEnded, hasHungUp, whenEnded } from '../http/connection';
+import { hasEnded, hasHungUp } from '../http/connection';
+import type { Corrections } from '../http/corrections';
+import { FollowUp } from '../http/ending';
 import { type Framework, Gate, type Refusal, TOO_MANY } from '../http/gate';
+import { HandlerWatch } from '../http/handler-watch';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { GATE_OPTIONS, type GateOptions } from '../http/options';
 import type { OpenedPermits, PermitOptions } from '../http/permit-gate';
+import { RequestContext } from '../http/request-context';
 import { fields } from '../input';
 import type { Decision, Permit } from '../public';
 
@@ -34,7 +38,12 @@ export interface ConcurrencyLimitOptions extends PermitOptions<Request> {
   onDenied?: RateLimitOptions['onDenied'];
 }
 
+/** A mounted app has the one above it as its `parent`. */
+const rootOf = (app: { parent?: object } | undefined): object | undefined =>
+  app?.parent ? rootOf(app.parent) : app;
+
 const express: Framework<Request, Response> = {
+  appOf: (request) => rootOf(request.app as object),
   address: (request) => request.ip,
   hasHungUp: (request) => hasHungUp(request.socket),
   isForwarded: (request) => Boolean(request.headers['x-forwarded-for']),
@@ -76,10 +85,13 @@ async function refuse(
   else response.type('text').send(refusal.text);
 }
 
-function asMiddleware(admits: (...args: Parameters<RequestHandler>) => Promise<boolean>): RequestHandler {
+/** `admits` gives a false value for a refusal, or the context in which the request goes on if it needs one. */
+function asMiddleware(
+  admits: (...args: Parameters<RequestHandler>) => Promise<boolean | RequestContext>,
+): RequestHandler {
   return (request, response, next) => {
     admits(request, response, next).then(
-      (admitted) => admitted && next(),
+      (admitted) => (admitted instanceof RequestContext ? admitted.proceed(next) : admitted && next()),
       (error) => next(asError(error)),
     );
   };
@@ -91,21 +103,31 @@ export function rateLimit(options: RateLimitOptions): RequestHandler & OpenedLim
   const opened = openLimits(Limiter, given);
   const gate = new Gate(opened.limiters, given, express);
 
-  async function admits(request: Request, response: Response, next: NextFunction): Promise<boolean> {
+  function correctLater(
+    corrections: Corrections<Request, Response>,
+    [request, response, next]: Parameters<RequestHandler>,
+  ): RequestContext {
+    // Whatever answered meanwhile, it was not the handler, and earns no refund.
+    const mayRefund = !response.headersSent;
+    const followUp = new FollowUp((ending) =>
+      corrections.apply(ending, {
+        response: () => response,
+        isRefundDue: () => mayRefund && given.refundWhen?.(request, response),
+        report: (error) => failLate(request, next, error),
+      }),
+    );
+    const context = new RequestContext(request);
+    new HandlerWatch(request, response).whenOver(context.around(followUp.start));
+    return context;
+  }
+
+  async function admits(request: Request, response: Response, next: NextFunction) {
     const outcome = await gate.decide(request);
     const refusal = gate.conclude(request, response, outcome);
-    const charges = gate.openCharges(outcome);
-    if (charges) {
-      // Whatever answered meanwhile, it was not the handler, and earns no refund.
-      const mayRefund = !response.headersSent;
-      whenEnded(request, response, (wasDelivered) =>
-        gate.corrections
-          .apply(request, response, charges, mayRefund && wasDelivered)
-          .catch((error) => failLate(request, next, error)),
-      );
-    }
+    const corrections = gate.correctionsOf(request, outcome);
+    const context = corrections && correctLater(corrections, [request, response, next]);
     if (refusal) await refuse(request, response, next, refusal, given.onDenied);
-    return !refusal;
+    return !refusal && (context ?? true);
   }
 
   return Object.assign(asMiddleware(admits), opened);
@@ -120,7 +142,7 @@ export function concurrencyLimit(options: ConcurrencyLimitOptions): RequestHandl
     const { permit, refusal } = await gate.admit(request, response);
     if (permit) request.permit = permit;
     if (refusal) await refuse(request, response, next, refusal, options.onDenied);
-    else if (permit) whenEnded(request, response, permit.release);
+    else if (permit) new HandlerWatch(request, response).whenOver(new FollowUp(gate.releasing(permit)).start);
     return !refusal;
   });
   return Object.assign(middleware, gate.opened);

@@ -2,8 +2,9 @@
 
 import type { FastifyRequest, HookHandlerDoneFunction } from 'fastify';
 import Limiter from '../entries/index';
-import { whenEnded } from '../http/connection';
+import { FollowUp } from '../http/ending';
 import { type OpenedPermits, PermitGate, type PermitOptions } from '../http/permit-gate';
+import { FastifyHandlerWatch } from './fastify-handler';
 import { fail, fastify, type Hook, type HookOptions, refuse } from './fastify-hook';
 
 export interface ConcurrencyOptions extends PermitOptions<FastifyRequest>, Pick<HookOptions, 'onDenied'> {}
@@ -20,7 +21,8 @@ export function makeConcurrencyHook(options: ConcurrencyOptions): ConcurrencyHoo
         if (permit) request.permit = permit;
         if (refusal && reply.sent) return;
         if (refusal) return refuse(request, reply, done, refusal, options.onDenied);
-        if (permit) whenEnded(request.raw, reply.raw, permit.release);
+        if (permit)
+          new FastifyHandlerWatch(request, reply).whenOver(new FollowUp(gate.releasing(permit)).start);
         done();
       },
       (error) => fail(request, reply, done, error),

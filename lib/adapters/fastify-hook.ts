@@ -2,11 +2,15 @@
 
 import type { FastifyReply, FastifyRequest, HookHandlerDoneFunction } from 'fastify';
 import { asError } from '../errors';
-import { hasEnded, hasHungUp, whenEnded } from '../http/connection';
+import { hasEnded, hasHungUp } from '../http/connection';
+import type { Corrections } from '../http/corrections';
+import { FollowUp } from '../http/ending';
 import { type Framework, Gate, type Refusal, TOO_MANY } from '../http/gate';
 import type { GateOptions } from '../http/options';
+import { RequestContext } from '../http/request-context';
 import type { RateLimiter } from '../public';
 import type { Warnings } from '../warnings';
+import { FastifyHandlerWatch } from './fastify-handler';
 
 export interface HookOptions extends GateOptions<FastifyRequest, FastifyReply> {
   /** Sends or returns the answer to a denied request. The status is 429 already. */
@@ -16,6 +20,7 @@ export interface HookOptions extends GateOptions<FastifyRequest, FastifyReply> {
 export type Hook = (request: FastifyRequest, reply: FastifyReply, done: HookHandlerDoneFunction) => void;
 
 export const fastify: Framework<FastifyRequest, FastifyReply> = {
+  appOf: (request) => request.server.server,
   address: (request) => request.ip,
   hasHungUp: (request) => hasHungUp(request.socket),
   isForwarded: (request) => Boolean(request.headers['x-forwarded-for']),
@@ -80,23 +85,36 @@ export function fail(
   done(asError(error));
 }
 
+function correctLater(
+  corrections: Corrections<FastifyRequest, FastifyReply>,
+  request: FastifyRequest,
+  reply: FastifyReply,
+  { refundWhen }: HookOptions,
+): RequestContext {
+  const followUp = new FollowUp((ending) =>
+    corrections.apply(ending, {
+      response: () => reply,
+      isRefundDue: () => refundWhen?.(request, reply),
+      // As with an onResponse hook, an error after the response can only be logged.
+      report: (err) => request.log.error({ err }, 'rate limit refund or settlement failed'),
+    }),
+  );
+  const context = new RequestContext(request);
+  new FastifyHandlerWatch(request, reply).whenOver(context.around(followUp.start));
+  return context;
+}
+
 export function makeHook(limiters: readonly RateLimiter[], options: HookOptions, warnings: Warnings): Hook {
   const gate = new Gate(limiters, options, fastify, warnings);
   return (request, reply, done) => {
     gate.decide(request).then(
       (outcome) => {
         const refusal = gate.conclude(request, reply, outcome);
-        const charges = gate.openCharges(outcome);
-        if (charges) {
-          // As with an onResponse hook, an error after the response can only be logged.
-          const report = (err: unknown) =>
-            request.log.error({ err }, 'rate limit refund or settlement failed');
-          whenEnded(request.raw, reply.raw, (wasDelivered) =>
-            gate.corrections.apply(request, reply, charges, wasDelivered).catch(report),
-          );
-        }
+        const corrections = gate.correctionsOf(request, outcome);
+        const context = corrections && correctLater(corrections, request, reply, options);
         if (refusal) return refuse(request, reply, done, refusal, options.onDenied);
-        done();
+        if (context) context.proceed(done);
+        else done();
       },
       (error) => fail(request, reply, done, error),
     );

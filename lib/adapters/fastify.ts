@@ -100,6 +100,8 @@ class Limits {
   readonly #opened: OpenedLimits[] = [];
   readonly #warnings = new Warnings();
   readonly #shared: readonly RateLimiter[] | undefined;
+  /** The global limit once more, for routes whose `dryRun` is not the plugin's. */
+  #twin: readonly RateLimiter[] | undefined;
   readonly #global: Hook | undefined;
   readonly #routeHooks = new WeakMap<object, Map<string, Hook>>();
 
@@ -151,7 +153,11 @@ class Limits {
     if (!setsLimit && this.#shared) {
       // It throws if the route has options that only a limit of its own could use.
       openLimiter(Limiter, { ...own, limiter: this.#shared[0] });
-      return makeHook(this.#shared, { ...this.#options, ...own }, this.#warnings);
+      const settings = { ...this.#options, ...own };
+      if (isReady(settings) || !settings.dryRun === !this.#options.dryRun)
+        return makeHook(this.#shared, settings, this.#warnings);
+      this.#twin ??= this.#open(settings);
+      return makeHook(this.#twin, settings, this.#warnings);
     }
     const defaults =
       (own.windows ?? own.limits)

@@ -26,7 +26,11 @@ export function honoConcurrency(
     if (permit) context.set('permit', permit);
     if (refusal) return refuse(context, refusal, options.onDenied);
     if (!permit) return next();
-    await handleThen(context, next, () => upgradeEnded(context).then(permit.release));
+    const release = gate.releasing(permit);
+    await handleThen(context, next, async (ending) => {
+      if (ending.wasDelivered) await upgradeEnded(context);
+      await release(ending);
+    });
   };
   return Object.assign(middleware, gate.opened);
 }

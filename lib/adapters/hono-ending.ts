@@ -2,6 +2,7 @@
 
 import type { Context, Next } from 'hono';
 import { hasEnded, whenEnded } from '../http/connection';
+import { type AfterResponse, FollowUp, type Lifetime } from '../http/ending';
 
 /** What @hono/node-server, Bun and Deno pass along with a request. */
 export const serverOf = ({ env }: Context) => env?.server ?? env;
@@ -13,7 +14,8 @@ export function isOver(context: Context): boolean {
   return server?.outgoing ? hasEnded(server.incoming, server.outgoing) : context.req.raw.signal.aborted;
 }
 
-function watched(body: ReadableStream, end: (wasDelivered: boolean) => void): ReadableStream {
+/** `end` is awaited before the reader learns that the body is whole. */
+function watched(body: ReadableStream, end: (wasDelivered: boolean) => unknown): ReadableStream {
   const reader = body.getReader();
   return new ReadableStream(
     {
@@ -21,10 +23,10 @@ function watched(body: ReadableStream, end: (wasDelivered: boolean) => void): Re
         try {
           const { done, value } = await reader.read();
           if (!done) return controller.enqueue(value);
+          await end(true);
           controller.close();
-          end(true);
         } catch (error) {
-          end(false);
+          await end(false);
           throw error;
         }
       },
@@ -38,39 +40,58 @@ function watched(body: ReadableStream, end: (wasDelivered: boolean) => void): Re
   );
 }
 
+function lifetimeOf(context: Context): Lifetime | undefined {
+  try {
+    return context.executionCtx;
+  } catch {
+    // Hono throws where there is no such context. Netlify passes its own.
+    return context.env?.context;
+  }
+}
+
 /** Runs the handlers, and then `task` once, when the response has ended or the client has hung up. */
-export async function handleThen(
-  context: Context,
-  next: Next,
-  task: (wasDelivered: boolean) => Promise<unknown>,
-): Promise<void> {
-  let end!: (wasDelivered: boolean) => void;
-  const ended = new Promise<boolean>((resolve) => {
-    end = resolve;
+export async function handleThen(context: Context, next: Next, task: AfterResponse): Promise<void> {
+  const followUp = new FollowUp(task, lifetimeOf(context));
+  let handling: Promise<unknown> | undefined;
+  // Through a promise, so that the task runs in this request's async context.
+  let onEnd!: (wasDelivered: boolean) => void;
+  void new Promise<boolean>((resolve) => {
+    onEnd = resolve;
+  }).then((wasDelivered) => {
+    const running = wasDelivered ? undefined : handling;
+    followUp.start({ wasDelivered, afterHandler: running && ((then) => void running.then(then, then)) });
   });
-  // By then an error can only be logged, as Hono's own handler would.
-  const finished = ended.then(task).catch(console.error);
+  const handle = () => {
+    handling = next().finally(() => {
+      handling = undefined;
+    });
+    return handling;
+  };
   const server = serverOf(context);
   if (server?.outgoing) {
-    whenEnded(server.incoming, server.outgoing, end);
-    return next();
+    whenEnded(server.incoming, server.outgoing, onEnd);
+    return void (await handle());
   }
 
-  // A worker is stopped with its response, unless it asks for more time.
-  if (onCloudflare) keepAlive(context, finished);
+  // A function may be frozen as soon as its response is whole. Bun's own server lives on.
+  const mayFreeze = !followUp.isAwaited && !server?.requestIP && !server?.incoming;
+  const end = (wasDelivered: boolean) => {
+    onEnd(wasDelivered);
+    return mayFreeze && followUp.wait();
+  };
   const { signal, method } = context.req.raw;
-  if (signal.aborted) end(false);
-  signal.addEventListener('abort', () => end(false), { once: true });
+  if (signal.aborted) onEnd(false);
+  signal.addEventListener('abort', () => onEnd(false), { once: true });
   try {
-    await next();
-    const { res } = context;
-    // Hono drops the body of an answer to HEAD unread.
-    if (res.body === null || method === 'HEAD') end(true);
-    else context.res = new Response(watched(res.body, end), res);
+    await handle();
   } catch (error) {
-    end(false);
+    await end(false);
     throw error;
   }
+  const { res } = context;
+  // Hono drops the body of an answer to HEAD unread.
+  if (res.body === null || method === 'HEAD') await end(true);
+  else context.res = new Response(watched(res.body, end), res);
 }
 
 /** On Node, an upgrade comes with no `outgoing`, and its socket outlives the response that accepts it. */
@@ -80,12 +101,4 @@ export async function upgradeEnded(context: Context): Promise<void> {
   if (!socket?.writable || context.res.status >= 300) return;
   // Where the route does not upgrade, the server may end its side and leave the socket open.
   await new Promise((resolve) => socket.once('finish', resolve).once('close', resolve));
-}
-
-function keepAlive(context: Context, work: Promise<unknown>): void {
-  try {
-    context.executionCtx.waitUntil(work);
-  } catch {
-    // Hono throws where there is no such context, as in a Durable Object, which lives on anyway.
-  }
 }

@@ -2,6 +2,8 @@
 
 import type { Context, MiddlewareHandler, Next } from 'hono';
 import { hasHungUp } from '../http/connection';
+import type { Corrections } from '../http/corrections';
+import type { Ending } from '../http/ending';
 import { type Framework, Gate, type Refusal, TOO_MANY } from '../http/gate';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { GATE_OPTIONS, type GateOptions, type MaybePromise } from '../http/options';
@@ -50,6 +52,11 @@ function platformAddress({ env, req }: Context): string | undefined {
 }
 
 export const hono: Framework<Context, Response> = {
+  // A context does not show its app, so the server stands for that.
+  appOf(context) {
+    const server = serverOf(context);
+    return server?.incoming?.socket.server ?? (server?.requestIP ? server : undefined);
+  },
   address: (context) => platformAddress(context) ?? socketAddress(context),
   hasHungUp: (context) => hasHungUp(serverOf(context)?.incoming?.socket) || context.req.raw.signal.aborted,
   isForwarded: (context) => Boolean(context.req.header('x-forwarded-for')),
@@ -80,32 +87,42 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
   const given: RateLimitOptions = fields('options', options, GATE_OPTIONS);
   const opened = openLimits(Limiter, given);
   const gate = new Gate(opened.limiters, given, hono);
-  const { corrections } = gate;
 
-  async function handleAndCorrect(context: Context, next: Next, charges: Decision[]): Promise<void> {
+  /** By then an error can only be logged, as Hono's own handler would. */
+  const aftermathOf = (context: Context, isRefundDue = (): unknown => false) => ({
+    response: () => context.res,
+    isRefundDue,
+    report: (error: unknown) => console.error(error),
+  });
+
+  async function handleAndCorrect(
+    context: Context,
+    next: Next,
+    corrections: Corrections<Context, Response>,
+  ): Promise<void> {
     // Node's server aborts the signal on a hang-up only if something has asked for it by then.
     const { signal } = context.req.raw;
     // Only on Node can one learn whether the response reached its end.
     const isOnNode = Boolean(serverOf(context)?.outgoing);
-    let isRefundDue: unknown;
+    let [handled, isRefundDue]: [Promise<void>?, unknown?] = [];
     const handle = async () => {
       await next();
       isRefundDue = !signal.aborted && (await given.refundWhen?.(context, context.res));
-      if (isRefundDue && !isOnNode) await corrections.refund(charges);
+      if (isRefundDue && !isOnNode) await corrections.refund();
     };
-    if (!isOnNode && !corrections.settles) return handle();
-    let handled: Promise<void> | undefined;
     const start = () => {
       handled = handle();
       return handled;
     };
-    await handleThen(context, start, async (wasDelivered) => {
+    const aftermath = aftermathOf(context, async () => {
       // A handler that writes to Node's response itself may end it before it returns.
-      if (wasDelivered) await Promise.allSettled([handled]);
-      if (!isRefundDue || (isOnNode && !wasDelivered))
-        await corrections.settle(context, context.res, charges);
-      else if (isOnNode) await corrections.refund(charges);
+      await Promise.allSettled([handled]);
+      return isRefundDue;
     });
+    const correct = (ending: Ending) =>
+      corrections.apply(isRefundDue && !isOnNode ? { wasDelivered: true } : ending, aftermath);
+    if (isOnNode || gate.settles) await handleThen(context, start, correct);
+    else await start().finally(() => correct({ wasDelivered: true }));
   }
 
   const middleware: MiddlewareHandler = async (context, next) => {
@@ -113,12 +130,12 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
     if (outcome === 'skipped') return next();
     // Hono carries the headers of `context.res` over to whatever response replaces it.
     const refusal = gate.conclude(context, context.res, outcome);
-    const charges = gate.openCharges(outcome);
+    const corrections = gate.correctionsOf(context, outcome);
     if (refusal) {
-      if (charges) await corrections.settle(context, context.res, charges);
+      await corrections?.apply({ wasDelivered: false }, aftermathOf(context));
       return refuse(context, refusal, given.onDenied);
     }
-    await (charges ? handleAndCorrect(context, next, charges) : next());
+    await (corrections ? handleAndCorrect(context, next, corrections) : next());
   };
   return Object.assign(middleware, opened);
 }

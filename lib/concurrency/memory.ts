@@ -1,23 +1,12 @@
 // Permits that end with their process, and so need no lease. Timers are the global ones, so that fake ones work.
 
 import { closed, type RateLimiterError } from '../errors';
+import { inBackground } from '../in-background';
 import { MAX_DELAY_MS } from '../limiter/policy';
 import { warnIfWorker } from '../store/memory/open';
 import { Sharing, testMode } from '../store/memory/sharing';
 import { Hold, heldTooLong, Permit } from './permit';
 import { type PermitContext, type PermitStore, Siblings } from './store';
-
-/** Keeps no process alive, takes any delay, and returns a function that cancels it. */
-function inBackground(ms: number, task: () => void): () => void {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const wait = (leftMs: number) => {
-    const next = leftMs > MAX_DELAY_MS ? () => wait(leftMs - MAX_DELAY_MS) : task;
-    timer = setTimeout(next, Math.min(leftMs, MAX_DELAY_MS));
-    timer.unref?.();
-  };
-  if (Number.isFinite(ms)) wait(ms);
-  return () => clearTimeout(timer);
-}
 
 export class MemoryPermits implements PermitStore {
   readonly counts: string | undefined;

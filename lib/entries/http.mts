@@ -1,1 +1,1 @@
-export { addressKey, type HeaderFormat, headersFor } from './http.js';
+export { addressKey, type HeaderFormat, headersFor, settled } from './http.js';

@@ -1,2 +1,3 @@
 export { addressKey } from '../http/address';
+export { settled } from '../http/ending';
 export { type HeaderFormat, headersFor } from '../http/headers';

@@ -8,7 +8,8 @@ export interface NodeSocket {
   once(event: 'close', listener: () => void): unknown;
 }
 
-interface NodeRequest {
+export interface NodeRequest {
+  readonly upgrade?: boolean;
   readonly socket: NodeSocket;
 }
 
@@ -24,7 +25,10 @@ export interface NodeResponse {
   readonly socket: NodeSocket | null | undefined;
   readonly writableEnded: boolean;
   readonly writableFinished: boolean;
+  readonly headersSent: boolean;
   readonly stream?: Http2Stream;
+  end(): unknown;
+  destroy(): unknown;
   prependOnceListener(event: 'finish' | 'close', listener: () => void): unknown;
 }
 

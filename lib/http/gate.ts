@@ -1,6 +1,8 @@
 // What every framework's middleware does: find the key, decide, set headers.
 
 import { choice, optionalFunction } from '../input';
+import { mountOf, type RateMount } from '../limiter/mount';
+import type { OpenRequests } from '../limiter/open-requests';
 import type { Decision, Entry, RateLimiter } from '../public';
 import { Warnings } from '../warnings';
 import { type AddressAccess, ClientKeys } from './client-key';
@@ -9,8 +11,11 @@ import { type HeaderAccess, HeaderWriter } from './headers';
 import { isOutageDenial } from './limiters';
 import { askingOnce, callLimit, decidingIndex, type Meter, readMeters } from './meters';
 import { CALLBACKS, type GateOptions } from './options';
+import { noteFirstRequest } from './own-counts';
 
 export interface Framework<Request, Response> extends HeaderAccess<Response>, AddressAccess<Request> {
+  /** Any object that stands for the whole app, if the request shows one. */
+  appOf(request: Request): object | undefined;
   /** The decision that handlers see. */
   getDecision(request: Request): Decision | undefined;
   setDecision(request: Request, decision: Decision): void;
@@ -34,7 +39,10 @@ export type Outcome = Decision | Decision[] | 'skipped' | 'gone';
 const standIns = new WeakSet<Decision>();
 
 export class Gate<Request, Response> {
-  readonly corrections: Corrections<Request, Response>;
+  /** Whether any limit has an `actualCost`. */
+  readonly settles: boolean;
+  /** One for each meter, if charges may be corrected. */
+  readonly #openRequests: readonly OpenRequests[];
   readonly #limiter: RateLimiter;
   readonly #meters: readonly Meter<Request, Response>[];
   readonly #options: GateOptions<Request, Response>;
@@ -43,6 +51,7 @@ export class Gate<Request, Response> {
   readonly #clientKeys: ClientKeys<Request>;
   readonly #dryRun: boolean;
   readonly #asksUser: boolean;
+  #hasServed = false;
 
   constructor(
     limiters: readonly RateLimiter[],
@@ -54,7 +63,9 @@ export class Gate<Request, Response> {
     const { ipv6Subnet, cost, limitFor, skip, limits } = options;
     this.#limiter = limiters[0];
     this.#meters = readMeters(limiters, options);
-    this.corrections = new Corrections(this.#meters, options);
+    this.settles = this.#meters.some(({ actualCost }) => actualCost);
+    const corrected = this.settles || options.refundWhen ? limiters : [];
+    this.#openRequests = corrected.map((limiter) => mountOf<RateMount>(limiter).openRequests());
     this.#options = options;
     this.#framework = framework;
     this.#headers = limiters.map(() => new HeaderWriter(options.headers, framework));
@@ -65,6 +76,7 @@ export class Gate<Request, Response> {
 
   /** Charges the request. */
   decide(request: Request): Promise<Outcome> {
+    if (!this.#hasServed) this.#noteFirstRequest(request);
     if (this.#asksUser) return this.#askAndDecide(request);
     // The usual case, without the promises that awaiting each callback would take.
     try {
@@ -89,15 +101,25 @@ export class Gate<Request, Response> {
     if (!decision.allowed)
       return isOutageDenial(this.#meters[index].limiter, decision) ? UNAVAILABLE : TOO_MANY;
     // `actualCost` is due at once, so whatever the handler went on to use would be free.
-    return this.corrections.settles && this.#framework.isOver(request, response) ? GONE : undefined;
+    return this.settles && this.#framework.isOver(request, response) ? GONE : undefined;
   }
 
-  /** The charges that the end of the response may correct, if there are any. */
-  openCharges(outcome: Outcome): Decision[] | undefined {
-    if (typeof outcome === 'string' || !(this.#options.refundWhen || this.corrections.settles))
-      return undefined;
+  /** What the end of the response may correct, if anything. The caller must apply it. */
+  correctionsOf(request: Request, outcome: Outcome): Corrections<Request, Response> | undefined {
+    if (typeof outcome === 'string' || this.#openRequests.length === 0) return undefined;
     const decisions = Array.isArray(outcome) ? outcome : [outcome];
-    return decisions.every(({ allowed }) => allowed) ? decisions : undefined;
+    if (!decisions.every(({ allowed }) => allowed)) return undefined;
+    const charges = decisions.map((decision, index) => ({
+      decision,
+      actualCost: this.#meters[index].actualCost,
+      open: this.#openRequests[index],
+    }));
+    return new Corrections(request, charges);
+  }
+
+  #noteFirstRequest(request: Request): void {
+    this.#hasServed = true;
+    for (const { limiter } of this.#meters) noteFirstRequest(limiter, this.#framework.appOf(request));
   }
 
   #show(request: Request, response: Response, decision: Decision, all: Decision | Decision[]): void {

@@ -3,7 +3,6 @@
 import { invalid, misuse, RateLimiterError } from '../errors';
 import { defined, fields, optionalName } from '../input';
 import { MAX_ENTRIES } from '../limiter/group';
-import { policyOf } from '../limiter/limiter';
 import { LIMITER_OPTIONS, refusedOnZset } from '../limiter/policy';
 import type { RateLimiter } from '../public';
 import { type OpenedLimiter, openLimiter, storeOptionsOf } from './limiters';
@@ -14,7 +13,7 @@ export interface OpenedLimits {
   readonly limiter: RateLimiter;
   /** One per entry of `limits`, or else the only one. */
   readonly limiters: readonly RateLimiter[];
-  /** Closes the limiters that the middleware made, and none that it was given. */
+  /** Waits for the costs of requests under way. It closes the limiters that the middleware made, and no others. */
   close(): Promise<void>;
 }
 
@@ -45,12 +44,11 @@ function readEntries(given: Settings): Settings[] {
 }
 
 /** What `consumeAll` would refuse on each request, or what would count differently in Redis and in memory. */
-function checkBeside(earlier: readonly RateLimiter[], limiter: RateLimiter): void {
-  const policy = policyOf(limiter);
+function checkBeside(earlier: readonly OpenedLimiter[], { limiter, policy }: OpenedLimiter): void {
   if (policy?.layout === 'zset') throw refusedOnZset('limits');
   for (const [index, other] of earlier.entries()) {
-    const theirs = policyOf(other);
-    if (!policy || !theirs || other === limiter) continue;
+    const theirs = other.policy;
+    if (!policy || !theirs || other.limiter === limiter) continue;
     if (policy.store !== theirs.store) throw misuse(`it is on another store than limits[${index}]`);
     if ((['prefix', 'name', 'longestMs'] as const).every((field) => policy[field] === theirs[field])) {
       throw misuse(`it cannot be told from limits[${index}]; give each its own name`);
@@ -69,7 +67,7 @@ export function openLimits(Limiter: typeof RateLimiter, given: Settings): Opened
   for (const [index, entry] of readEntries(given).entries()) {
     try {
       opened.push(openLimiter(Limiter, { ...entry, dryRun: given.dryRun }));
-      checkBeside(limiters, opened[index].limiter);
+      checkBeside(opened.slice(0, index), opened[index]);
       limiters.push(opened[index].limiter);
     } catch (error) {
       void close();

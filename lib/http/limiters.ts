@@ -3,10 +3,17 @@
 import { invalid, misuse, RateLimiterError } from '../errors';
 import { wholeNumber } from '../input';
 import { policyOf } from '../limiter/limiter';
-import { DEFAULT_TIMEOUT_MS, LIMITER_OPTIONS, MAX_DELAY_MS, type Policy } from '../limiter/policy';
+import { mountOf, type RateMount } from '../limiter/mount';
+import {
+  DEFAULT_TIMEOUT_MS,
+  defaultPrefix,
+  LIMITER_OPTIONS,
+  MAX_DELAY_MS,
+  type Policy,
+} from '../limiter/policy';
 import type { Decision, Numeric, Options, RateLimiter, Window } from '../public';
 import { warn } from '../warnings';
-import { claimKeys, claimsOn } from './key-claims';
+import { withOwnCounts } from './own-counts';
 
 export interface LimitOptions extends Options {
   limit?: Numeric | undefined;
@@ -21,7 +28,9 @@ export const LIMIT_OPTIONS: readonly string[] = ['limit', 'windowInSeconds', 'wi
 
 export interface OpenedLimiter {
   readonly limiter: RateLimiter;
-  /** Closes the limiter, unless it is the user's own. */
+  /** As the options ask for it. The limiter's may have a number in its name. */
+  readonly policy: Policy | undefined;
+  /** Waits for the requests under way, and closes the limiter unless it is the user's own. */
   close(): Promise<void>;
 }
 
@@ -49,36 +58,25 @@ export function storeOptionsOf(limiter: unknown): Options {
   };
 }
 
-function warnOfSharing(who: string, { windows, layout }: Policy, advice: string): void {
-  const shown = windows.map(({ limit, seconds }) => `${limit} per ${seconds} s`).join(' and ');
-  const setting = layout === 'zset' ? 'prefix' : 'name';
-  warn(
-    'SHARED_COUNT',
-    `${who} with ${shown} share one count in Redis. Give each its own \`${setting}\`${advice}.`,
-  );
+/** A dry run's charges and blocks would deny a live limit's clients, wherever that limit is made. */
+function apartIfDryRun(options: Options, dryRun: unknown): Options {
+  const { prefix = defaultPrefix(options.layout) } = options;
+  return dryRun === true && typeof prefix === 'string'
+    ? { ...options, prefix: `${prefix}dry-run:` }
+    : options;
 }
 
-/** Makes a limiter, and minds the other middlewares that count under its keys. */
-function makeBeside(
-  make: (options: Options) => RateLimiter,
-  options: Options,
-  isDryRun: boolean,
-): RateLimiter {
-  const limiter = make(options);
-  const policy = policyOf(limiter) as Policy;
-  if (policy.store === 'memory') return limiter;
-  if (claimsOn(policy, !isDryRun) > 0) {
-    if (isDryRun) {
-      // Its charges and blocks would deny the live limit's clients.
-      void limiter.close();
-      return makeBeside(make, { ...options, prefix: `${policy.prefix}dry-run:` }, true);
-    }
-    warnOfSharing('a dry run and a live middleware', policy, ', or the dry run will cause real denials');
-  } else if (options.name === undefined && claimsOn(policy, isDryRun) === 1) {
-    warnOfSharing('two middlewares', policy, ', or pass both one `limiter` if you mean that');
-  }
-  claimKeys(limiter, policy, isDryRun);
-  return limiter;
+function apartIfUnnamed(Limiter: typeof RateLimiter, asked: RateLimiter, options: Options): RateLimiter {
+  const { windows, layout } = policyOf(asked) as Policy;
+  const limit = windows.map((window) => `${window.limit} per ${window.seconds} s`).join(' and ');
+  return withOwnCounts(asked, { isNamed: options.name !== undefined, limit }, (name) => {
+    // Headers keep the windows' own names.
+    const same = windows.map((one) => ({ name: one.name, limit: one.limit, windowInSeconds: one.seconds }));
+    if (layout !== 'zset') return new Limiter(same, { ...options, name });
+    // These keys are those of other code too, so they cannot be numbered.
+    warn('SHARED_COUNT', 'two middlewares share their sorted sets in Redis. Give each its own `prefix`.');
+    return asked;
+  });
 }
 
 export function openLimiter(
@@ -91,7 +89,7 @@ export function openLimiter(
     if (typeof own?.consume !== 'function') throw invalid('limiter', own, 'a RateLimiter');
     if (present.length > 0)
       throw misuse(`${present[0]} cannot go with limiter; set it where that limiter is made`);
-    return { limiter: own, close: async () => {} };
+    return { limiter: own, policy: policyOf(own), close: () => mountOf<RateMount>(own).drain() };
   }
   if (windows !== undefined && (limit ?? windowInSeconds) !== undefined) {
     throw misuse('windows cannot go with limit or windowInSeconds; list every window in it');
@@ -100,12 +98,14 @@ export function openLimiter(
     throw invalid('windows', windows, 'an array of windows');
   if (typeof limit === 'function') throw invalid('limit', limit, 'a number (limitFor takes a function)');
 
-  const options: Options = Object.fromEntries(LIMITER_OPTIONS.map((field) => [field, given[field]]));
+  const flat: Options = Object.fromEntries(LIMITER_OPTIONS.map((field) => [field, given[field]]));
+  const options = apartIfDryRun(withBoundedWait(flat), given.dryRun);
   const single = { limit, windowInSeconds } as Window;
-  const make = (settings: Options) =>
-    windows ? new Limiter(windows, settings) : new Limiter(single.limit, single.windowInSeconds, settings);
-  const limiter = makeBeside(make, withBoundedWait(options), given.dryRun === true);
-  return { limiter, close: () => limiter.close() };
+  const asked = windows
+    ? new Limiter(windows, options)
+    : new Limiter(single.limit, single.windowInSeconds, options);
+  const limiter = apartIfUnnamed(Limiter, asked, options);
+  return { limiter, policy: policyOf(asked), close: () => limiter.close() };
 }
 
 /** Whether a denial is the store's fault and not the client's. */

@@ -1,16 +1,20 @@
 // What every framework's `concurrencyLimit` does: find the key, take a permit, and say how to refuse.
 
-import { CONCURRENCY_OPTIONS, readSettings } from '../concurrency/settings';
+import { CONCURRENCY_OPTIONS } from '../concurrency/settings';
 import { invalid, misuse } from '../errors';
+import { inBackground } from '../in-background';
 import { defined, fields, optionalFunction } from '../input';
+import { mountOf, type PermitMount } from '../limiter/mount';
 import type { ConcurrencyLimiter, ConcurrencyOptions, Numeric, Permit } from '../public';
-import { Warnings, warn } from '../warnings';
+import { endsWithin } from '../tasks';
+import { Warnings } from '../warnings';
 import { type AddressAccess, ClientKeys } from './client-key';
+import type { AfterResponse } from './ending';
 import { type Framework, GONE, type Refusal, TOO_MANY, UNAVAILABLE } from './gate';
 import { cappedLimit } from './host-values';
-import { claimKeys, claimsOn } from './key-claims';
 import { isOutageDenial, OUTAGE_HEADERS, withBoundedWait } from './limiters';
 import type { GateOptions, MaybePromise } from './options';
+import { noteFirstRequest, withOwnCounts } from './own-counts';
 
 export interface PermitOptions<Request>
   extends Omit<ConcurrencyOptions, 'maxWaiters'>,
@@ -34,20 +38,6 @@ const LIMIT_OPTIONS = ['limit', ...CONCURRENCY_OPTIONS.filter((option) => option
 const CALLBACKS = ['key', 'limitFor', 'skip', 'onDenied'];
 const OPTIONS = [...LIMIT_OPTIONS, 'limiter', ...CALLBACKS, 'ipv6Subnet'];
 
-/** Warns of the second unnamed middleware on the same keys, and returns a function that ends the claim. */
-function claimPermits(limiter: ConcurrencyLimiter, options: ConcurrencyOptions): (() => void) | undefined {
-  const { store, redis, prefix, name } = readSettings(limiter.limit, options);
-  if (store === 'memory') return undefined;
-  const keyspace = { layout: 'permits', redis, prefix, name } as const;
-  if (options.name === undefined && claimsOn(keyspace, false) === 1) {
-    warn(
-      'SHARED_COUNT',
-      `two middlewares with ${limiter.limit} at once share their permits in Redis. Give each its own \`name\`, or pass both one \`limiter\` if you mean that.`,
-    );
-  }
-  return claimKeys(limiter, keyspace, false);
-}
-
 function openPermits(Limiter: typeof ConcurrencyLimiter, given: PermitOptions<never>): OpenedPermits {
   const present = Object.entries(defined(given)).filter(([field]) => LIMIT_OPTIONS.includes(field));
   const { limiter: own } = given;
@@ -59,21 +49,21 @@ function openPermits(Limiter: typeof ConcurrencyLimiter, given: PermitOptions<ne
   }
   const { limit, ...options } = Object.fromEntries(present);
   if (typeof limit === 'function') throw invalid('limit', limit, 'a number (limitFor takes a function)');
-  const limiter = new Limiter(limit as Numeric, withBoundedWait(options));
-  const endClaim = claimPermits(limiter, options);
-  return {
-    limiter,
-    close() {
-      endClaim?.();
-      return limiter.close();
-    },
-  };
+  const make = (name: string | undefined) =>
+    new Limiter(limit as Numeric, { ...withBoundedWait(options), name });
+  const asked = make(given.name);
+  const limiter = withOwnCounts(
+    asked,
+    { isNamed: given.name !== undefined, limit: `${asked.limit} at once` },
+    make,
+  );
+  return { limiter, close: () => limiter.close() };
 }
 
 type Access<Request, Response> = AddressAccess<Request> &
-  Pick<Framework<Request, Response>, 'isOver' | 'isAnswered' | 'setHeader'>;
+  Pick<Framework<Request, Response>, 'appOf' | 'isOver' | 'isAnswered' | 'setHeader'>;
 
-/** The adapter releases the permit when the response ends. One that comes with a refusal holds nothing. */
+/** The adapter passes the permit to `releasing`. One that comes with a refusal holds nothing. */
 export interface Admission {
   readonly permit?: Permit;
   readonly refusal?: Refusal;
@@ -86,6 +76,7 @@ export class PermitGate<Request extends object, Response> {
   readonly #clientKeys: ClientKeys<Request>;
   /** A request that passes twice, as after Fastify's `callNotFound`, must not stand in its own way. */
   readonly #admitted = new WeakSet<Request>();
+  #hasServed = false;
 
   constructor(
     Limiter: typeof ConcurrencyLimiter,
@@ -104,7 +95,9 @@ export class PermitGate<Request extends object, Response> {
     const { key, limitFor, skip } = this.#options;
     const { limiter } = this.opened;
     const framework = this.#framework;
-    // Its permit would be freed at once, and its handler would work uncounted.
+    if (!this.#hasServed) noteFirstRequest(limiter, framework.appOf(request));
+    this.#hasServed = true;
+    // Nobody would get its handler's work.
     const isGone = () => framework.isOver(request, response) || framework.hasHungUp(request);
 
     if (this.#admitted.has(request)) return isGone() ? { refusal: GONE } : {};
@@ -126,5 +119,17 @@ export class PermitGate<Request extends object, Response> {
     if (!framework.isAnswered?.(response))
       framework.setHeader(response, 'Retry-After', OUTAGE_HEADERS['Retry-After']);
     return { permit, refusal: UNAVAILABLE };
+  }
+
+  /** A hang-up tells the handler to stop, and the permit stays until it has, for at most a lease. */
+  releasing(permit: Permit): AfterResponse {
+    return async ({ wasDelivered, afterHandler }) => {
+      if (wasDelivered) return permit.release();
+      const { interrupt, leaseMs } = mountOf<PermitMount>(this.opened.limiter);
+      const handled = afterHandler && new Promise<void>(afterHandler);
+      interrupt(permit, 'the client has hung up');
+      if (handled) await endsWithin(leaseMs, inBackground, handled);
+      return permit.release();
+    };
   }
 }

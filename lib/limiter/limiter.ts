@@ -214,6 +214,7 @@ export class Limiter implements RateLimiter {
         this.#openRequests ??= new OpenRequests(this.name, this.#ledger, this.#backend, this.#timers);
         return this.#openRequests;
       },
+      drain: async () => void (await this.#openRequests?.drain()),
     };
   }
 

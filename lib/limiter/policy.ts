@@ -106,6 +106,8 @@ function readPrefetchMs(given: unknown, windows: readonly PolicyWindow[]): numbe
   return ms;
 }
 
+export const defaultPrefix = (layout: unknown): string => (layout === 'zset' ? 'rate_limit:' : 'sl:');
+
 export const isBudget = ({ longestMs }: Policy): boolean => longestMs >= BUDGET_MS;
 
 export function refusedOnZset(feature: string): Error {
@@ -141,7 +143,7 @@ export function readPolicy(first: unknown, second: unknown, third: unknown): Pol
   }
 
   const {
-    prefix = layout === 'zset' ? 'rate_limit:' : 'sl:',
+    prefix = defaultPrefix(layout),
     outageShare,
     timeoutMs = DEFAULT_TIMEOUT_MS,
     denyCacheMs = 100,

@@ -9,7 +9,7 @@ import { loadAddon } from '../addon';
 import { RateLimiterError } from '../errors';
 import { NativeEngine } from '../store/memory/native-engine';
 import type { Platform } from './platform';
-import { beforeExit, captureContext } from './process';
+import { beforeExit, contextCapturer } from './process';
 
 export const node: Platform = {
   timers: {
@@ -53,7 +53,7 @@ export const node: Platform = {
   },
 
   beforeExit,
-  captureContext: () => captureContext(hooks),
+  captureContext: contextCapturer(hooks),
   channel,
 
   // Only a child with a channel to its parent can be a cluster's worker. PM2 numbers its instances.

@@ -4,7 +4,7 @@ import { unsupported } from '../errors';
 import { WasmEngine } from '../store/memory/wasm-engine';
 import { openWasmCodec } from '../wasm/codec';
 import type { Platform } from './platform';
-import { beforeExit, captureContext } from './process';
+import { beforeExit, contextCapturer } from './process';
 
 // Taken now, before a test installs fake timers.
 const {
@@ -34,7 +34,7 @@ export const portable: Platform = {
     );
   },
   beforeExit,
-  captureContext: () => captureContext(globalThis.process?.getBuiltinModule?.('node:async_hooks')),
+  captureContext: contextCapturer(globalThis.process?.getBuiltinModule?.('node:async_hooks')),
   channel: (name) =>
     globalThis.process?.getBuiltinModule?.('node:diagnostics_channel')?.channel(name) ?? UNHEARD,
   isWorker: () => false,

@@ -1,4 +1,4 @@
-// What only Node and its like have. Each is looked up on `process`, so that any runtime can load this.
+// What only Node and its like have. It imports none of Node's modules, so any runtime can load it.
 
 import type { InContext } from './platform';
 
@@ -16,8 +16,17 @@ export function beforeExit(task: () => unknown): () => void {
   };
 }
 
-export function captureContext(hooks: typeof import('node:async_hooks') | undefined): InContext {
+export function contextCapturer(hooks: typeof import('node:async_hooks') | undefined): () => InContext {
   // Some runtimes have the module without this class.
-  const resource = hooks?.AsyncResource && new hooks.AsyncResource('sliding-limiter');
-  return (task) => (resource ? resource.runInAsyncScope(task) : task());
+  if (!hooks?.AsyncResource) return () => (task) => task();
+  class Context extends hooks.AsyncResource {
+    /** Tells Jest's --detectOpenHandles that it keeps nothing open. */
+    hasRef() {
+      return false;
+    }
+  }
+  return () => {
+    const context = new Context('sliding-limiter');
+    return (task) => context.runInAsyncScope(task);
+  };
 }
