@@ -34,6 +34,10 @@ export function unsupported(message: string): RateLimiterError {
   return new RateLimiterError('UNSUPPORTED', message);
 }
 
+export function tooOld(peer: string, version: number): RateLimiterError {
+  return unsupported(`this adapter of sliding-limiter needs ${peer} ${version} or later`);
+}
+
 export function closed(): RateLimiterError {
   return new RateLimiterError('CLOSED', 'the limiter is closed');
 }
