@@ -1,14 +1,27 @@
 import { invalid, misuse } from '../errors';
 import { chargeOf } from '../limiter/decision';
 import type { Decision, WindowUsage } from '../public';
+import { distinct, isNamedList, namesIn, quoted } from './header-names';
 
-const FORMATS = ['draft-8', 'draft-7', 'draft-6', 'legacy'] as const;
+const FORMATS = ['draft-8', 'draft-12', 'draft-7', 'draft-6', 'legacy'] as const;
 export type HeaderFormat = (typeof FORMATS)[number];
 
 const FIELDS = ['RateLimit', 'X-RateLimit']
   .flatMap((start) => [`${start}-Limit`, `${start}-Remaining`, `${start}-Reset`])
   .concat('RateLimit', 'RateLimit-Policy');
-const QUOTED = /"(?:[^"\\]|\\.)*"/g;
+/** Each gives the RateLimit field a form of its own. */
+const RIVALS = ['draft-7', 'draft-8', 'draft-12'] as const;
+
+/** How the formats that list windows by name begin the two parameters of a usage. */
+const LIST_PARAMETERS: Partial<Record<HeaderFormat, ListParameters>> = {
+  'draft-8': { remaining: ';r=', reset: ';t=' },
+  'draft-12': { remaining: ';a=', reset: ';w=' },
+};
+
+interface ListParameters {
+  readonly remaining: string;
+  readonly reset: string;
+}
 
 /** How a framework reads and sets a response's headers. */
 export interface HeaderAccess<Response> {
@@ -21,23 +34,6 @@ export function seconds(ms: number): number {
   return Math.ceil(ms / 1000);
 }
 
-/** A structured-field string, which holds only printable ASCII. */
-function quoted(name: string): string {
-  const ascii = name.toWellFormed().replace(/[^ -~]+/g, encodeURIComponent);
-  return `"${ascii.replace(/["\\]/g, '\\$&')}"`;
-}
-
-/** Clients match a usage to its policy by name, so a quoted name that is taken gets a number. */
-function distinct(names: readonly string[], taken: readonly string[]): string[] {
-  const used = new Set(taken);
-  return names.map((name) => {
-    let free = name;
-    for (let number = 2; used.has(free); number++) free = `${name.slice(0, -1)}-${number}"`;
-    used.add(free);
-    return free;
-  });
-}
-
 function readFormat(value: unknown = FORMATS[0]): HeaderFormat {
   if (FORMATS.includes(value as HeaderFormat)) return value as HeaderFormat;
   throw invalid('headers', value, `one of '${FORMATS.join("', '")}', an array of them, or false`);
@@ -47,9 +43,10 @@ function readFormats(option: unknown): HeaderFormat[] {
   if (option === false) return [];
   const list: unknown[] = Array.isArray(option) ? option : [option === true ? undefined : option];
   const formats = new Set(list.map(readFormat));
-  if (formats.has('draft-7') && formats.has('draft-8')) {
+  const [one, other] = RIVALS.filter((format) => formats.has(format));
+  if (other) {
     throw misuse(
-      "headers cannot have both 'draft-7' and 'draft-8', which give the RateLimit field different forms",
+      `headers cannot have both '${one}' and '${other}', which give the RateLimit field different forms`,
     );
   }
   return [...formats];
@@ -70,24 +67,27 @@ function decidingWindow({ windows, limit, count, resetMs }: Decision): WindowUsa
 export class HeaderWriter<Response> {
   readonly #formats: readonly HeaderFormat[];
   readonly #access: HeaderAccess<Response>;
+  /** Of the one format, if any, that lists windows. */
+  readonly #list: ListParameters | undefined;
   /** A limiter's windows keep their names, so each is quoted once. */
   #names: readonly string[] | undefined;
 
   constructor(option: unknown, access: HeaderAccess<Response>) {
     this.#formats = readFormats(option);
+    this.#list = this.#formats.map((format) => LIST_PARAMETERS[format]).find(Boolean);
     this.#access = access;
   }
 
   write(response: Response, decision: Decision): void {
     for (const format of this.#formats) {
-      if (format === 'draft-8') this.#writeLists(response, decision);
+      if (format === 'draft-8' || format === 'draft-12') this.writeListed(response, decision);
       else this.#writeDeciding(response, decision, format);
     }
   }
 
   /** For one of several limits that is not the deciding one, which alone the older formats describe. */
   writeListed(response: Response, decision: Decision): void {
-    if (this.#formats.includes('draft-8')) this.#writeLists(response, decision);
+    if (this.#list) this.#writeLists(response, decision, this.#list);
   }
 
   writeRetryAfter(response: Response, { allowed, retryAfterMs }: Decision): void {
@@ -100,7 +100,7 @@ export class HeaderWriter<Response> {
     for (const field of FIELDS) this.#access.removeHeader(response, field);
   }
 
-  #writeLists(response: Response, decision: Decision): void {
+  #writeLists(response: Response, decision: Decision, { remaining, reset }: ListParameters): void {
     const { windows } = decision;
     const earliest = earliestResetMs(decision);
     let policies = this.#listSoFar(response, 'ratelimit-policy');
@@ -109,11 +109,12 @@ export class HeaderWriter<Response> {
       windows.map(({ name }) => quoted(name)),
       [],
     );
-    const names = policies ? distinct(this.#names, policies.match(QUOTED) ?? []) : this.#names;
+    const names =
+      policies || usages ? distinct(this.#names, [...namesIn(policies), ...namesIn(usages)]) : this.#names;
     for (let index = 0; index < windows.length; index++) {
       const window = windows[index];
       const policy = `${names[index]};q=${window.limit};w=${Math.ceil(window.windowInSeconds)}`;
-      const usage = `${names[index]};r=${window.remaining};t=${seconds(Math.max(earliest, window.resetMs))}`;
+      const usage = `${names[index]}${remaining}${window.remaining}${reset}${seconds(Math.max(earliest, window.resetMs))}`;
       policies = policies ? `${policies}, ${policy}` : policy;
       usages = usages ? `${usages}, ${usage}` : usage;
     }
@@ -124,7 +125,7 @@ export class HeaderWriter<Response> {
   /** An earlier limiter's list. An older format's value is no list of names, and is replaced. */
   #listSoFar(response: Response, name: string): string | undefined {
     const value = this.#access.getHeader(response, name)?.toString();
-    return value?.startsWith('"') ? value : undefined;
+    return value && isNamedList(value) ? value : undefined;
   }
 
   #writeDeciding(response: Response, decision: Decision, format: HeaderFormat): void {
@@ -140,7 +141,7 @@ export class HeaderWriter<Response> {
       set(`${start}-Remaining`, remaining);
       set(`${start}-Reset`, seconds(format === 'legacy' ? Date.now() + resetMs : resetMs));
     }
-    if (format !== 'legacy' && !this.#formats.includes('draft-8')) {
+    if (format !== 'legacy' && !this.#list) {
       set('RateLimit-Policy', `${limit};w=${Math.ceil(decidingWindow(decision).windowInSeconds)}`);
     }
   }
