@@ -5,6 +5,7 @@ import { type OpenedPermits, PermitGate, type PermitOptions } from '../http/perm
 import type { ConcurrencyLimiter } from '../public';
 import { hono, type RateLimitOptions, refuse } from './hono';
 import { handleThen, isOver, upgradeEnded } from './hono-ending';
+import { adaptToVersion } from './hono-versions';
 
 export interface ConcurrencyLimitOptions extends PermitOptions<Context>, Pick<RateLimitOptions, 'onDenied'> {}
 
@@ -22,6 +23,7 @@ export function honoConcurrency(
     setHeader: (context, name, value) => context.header(name, value),
   });
   const middleware: MiddlewareHandler = async (context, next) => {
+    adaptToVersion(context);
     const { permit, refusal } = await gate.admit(context, context);
     if (permit) context.set('permit', permit);
     if (refusal) return refuse(context, refusal, options.onDenied);

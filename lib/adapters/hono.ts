@@ -10,6 +10,7 @@ import { GATE_OPTIONS, type GateOptions, type MaybePromise } from '../http/optio
 import { fields } from '../input';
 import type { Decision, Permit, RateLimiter } from '../public';
 import { handleThen, isOver, onCloudflare, serverOf } from './hono-ending';
+import { adaptToVersion } from './hono-versions';
 
 declare module 'hono' {
   interface ContextVariableMap {
@@ -126,6 +127,7 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
   }
 
   const middleware: MiddlewareHandler = async (context, next) => {
+    adaptToVersion(context);
     const outcome = await gate.decide(context);
     if (outcome === 'skipped') return next();
     // Hono carries the headers of `context.res` over to whatever response replaces it.
