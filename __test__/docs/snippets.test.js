@@ -131,26 +131,13 @@ const CHECKS = {
       const { ask } = await serveNest(await evaluate(code, 'throttling'));
       expect(await threeTimes(ask)).toEqual([200, 200, 429]);
     },
-    async function noAddress(code) {
-      const storage = new (require('sliding-limiter/nestjs').SlidingStorage)();
-      const getTracker = jest.fn(await evaluate(code, 'getTracker'));
-      const hangUp = new AbortController();
-      const { ask } = await serveNest(
-        require('@nestjs/throttler').ThrottlerModule.forRoot({
-          throttlers: [{ limit: 2, ttl: 60_000 }],
-          storage,
-          getTracker,
-        }),
-        (req, res, next) => {
-          if (!req.query.leave) return next();
-          res.once('close', next);
-          hangUp.abort();
-        },
-      );
-      expect(await threeTimes(ask)).toEqual([200, 200, 429]);
-      await expect(ask('/?leave=1', { signal: hangUp.signal })).rejects.toThrow('aborted');
-      await until(() => getTracker.mock.calls.length === 4);
-      expect([getTracker.mock.results[3].type, storage.stats().allowed]).toEqual(['throw', 2]);
+    async function subnets(code) {
+      const getTracker = await evaluate(code, 'getTracker');
+      expect(['2001:db8::1', '2001:db8::2', undefined].map((ip) => getTracker({ ip }))).toEqual([
+        '2001:db8::/56',
+        '2001:db8::/56',
+        undefined,
+      ]);
     },
   ],
   'docs/express-rate-limit.md': [

@@ -152,3 +152,8 @@ test.each(LIBRARIES)("it counts through the app's %s client, and leaves it open"
 test('a bad option fails at boot', () => {
   expect(() => new SlidingStorage({ redis: 'http://cache.example' })).toThrow('redis must be a redis://');
 });
+
+test('a call with no limit, as from throttler 4, is told the version that the storage needs', async () => {
+  const storage = new SlidingStorage({ store: 'memory' });
+  await expect(storage.increment('key', 60)).rejects.toThrow('@nestjs/throttler 6 or later');
+});

@@ -1,4 +1,5 @@
 import Limiter from '../entries/index';
+import { CurrentResponse } from '../http/current-response';
 import { seconds } from '../http/headers';
 import { hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, OUTAGE_HEADERS, outageError, withBoundedWait } from '../http/limiters';
@@ -7,7 +8,7 @@ import { isClosed } from '../limiter/limiter';
 import { LIMITER_OPTIONS } from '../limiter/policy';
 import type { Events, Options, RateLimiter, Stats } from '../public';
 import { MergedEvents } from './nestjs-events';
-import { CurrentResponse } from './nestjs-responses';
+import { mendGuardsOf, oldThrottler } from './nestjs-guard';
 
 /** The throttler's `blockDuration` takes the place of `blockInSeconds`. */
 export type SlidingStorageOptions = Omit<Options, 'blockInSeconds'>;
@@ -35,6 +36,7 @@ export class SlidingStorage {
     this.#options = withBoundedWait(fields('options', options, OPTIONS));
     // Bad options should fail at boot, not at the first request.
     this.#limiterFor(1000, 0);
+    mendGuardsOf(this);
   }
 
   async increment(
@@ -44,11 +46,14 @@ export class SlidingStorage {
     blockDuration: number,
     _throttler: string,
   ): Promise<StorageRecord> {
+    // Older versions pass only the first two, and would never deny.
+    if (limit === undefined && blockDuration === undefined) throw oldThrottler();
     // No hit outlasts such a window, so there is nothing to count.
     if (ttl <= 0) return { totalHits: 1, timeToExpire: 0, isBlocked: limit < 1, timeToBlockExpire: 0 };
     const limiter = this.#limiterFor(ttl, blockDuration);
     const decision = await limiter.consume(key, { limit: hostLimit(limit) });
     if (isOutageDenial(limiter, decision)) {
+      // Nest drops an error's headers.
       this.#response.setHeaders(OUTAGE_HEADERS);
       throw outageError();
     }

@@ -1,0 +1,99 @@
+// Mends what the throttler's guard loses before it calls a storage, which sees only a hash and numbers.
+// The throttler has no hook for that, so this wraps `handleRequest` of the guards that use our storage.
+
+import type { ThrottlerRequest } from '@nestjs/throttler';
+import { tooOld } from '../errors';
+import { hasHungUp, type NodeSocket } from '../http/connection';
+
+type Context = ThrottlerRequest['context'];
+type HttpRequest = { socket?: NodeSocket };
+
+/** The guard's protected members. */
+interface Guard {
+  readonly storageService: unknown;
+  readonly reflector: { getAllAndOverride(key: string, targets: unknown[]): unknown };
+  onModuleInit?(): Promise<void>;
+  handleRequest(request: ThrottlerRequest): Promise<boolean>;
+  getRequestResponse(context: Context): { req?: HttpRequest };
+}
+
+/** Where `@Throttle` keeps each setting, ahead of the throttler's name. */
+const METADATA = [
+  ['limit', 'THROTTLER:LIMIT'],
+  ['ttl', 'THROTTLER:TTL'],
+  ['blockDuration', 'THROTTLER:BLOCK_DURATION'],
+] as const;
+
+const storages = new WeakSet<object>();
+let isWatching = false;
+
+export const oldThrottler = () => tooOld('@nestjs/throttler', 6);
+
+/** Up to 6.7.0 the guard takes a 0 for no setting, and passes a default in its place. */
+function withZeros({ reflector }: Guard, request: ThrottlerRequest): ThrottlerRequest {
+  const { context, throttler } = request;
+  const targets = [context.getHandler(), context.getClass()];
+  const mended = { ...request };
+  for (const [setting, key] of METADATA) {
+    // The module's own limit and ttl have no default, and so arrive as they are.
+    const inModule = setting === 'blockDuration' ? throttler.blockDuration : undefined;
+    if ((reflector.getAllAndOverride(key + throttler.name, targets) ?? inModule) === 0) mended[setting] = 0;
+  }
+  return mended;
+}
+
+function httpRequest(guard: Guard, context: Context): HttpRequest | undefined {
+  try {
+    return guard.getRequestResponse(context).req;
+  } catch {
+    // A subclass may handle other kinds of context without ever asking for this.
+    return undefined;
+  }
+}
+
+function mend(guard: Guard): void {
+  const handle = guard.handleRequest.bind(guard);
+  // That method came in 6.7.1, with the fix.
+  const keepsZeros = 'toNumber' in guard;
+
+  /** The client may have taken its address along. One count for all such would be a second quota. */
+  async function handleIfKnown(request: ThrottlerRequest, req: object): Promise<boolean> {
+    const tracker = await request.getTracker(req, request.context);
+    if (tracker === undefined || tracker === null) return false;
+    return handle({ ...request, getTracker: () => tracker });
+  }
+
+  guard.handleRequest = (given) => {
+    const request = keepsZeros ? given : withZeros(guard, given);
+    const req = httpRequest(guard, request.context);
+    return req && hasHungUp(req.socket) ? handleIfKnown(request, req) : handle(request);
+  };
+}
+
+function guardPrototype(): Guard | undefined {
+  try {
+    return require('@nestjs/throttler').ThrottlerGuard.prototype;
+  } catch {
+    // A storage also serves a fork of that package, or a guard of the app's own.
+    return undefined;
+  }
+}
+
+/** Has each guard that uses the storage mended as it starts. Other guards stay as they are. */
+export function mendGuardsOf(storage: object): void {
+  storages.add(storage);
+  if (isWatching) return;
+  isWatching = true;
+  const prototype = guardPrototype();
+  const start = prototype?.onModuleInit;
+  if (!start) return;
+  // Version 5 takes the settings one by one.
+  const isOld = prototype.handleRequest.length > 1;
+  prototype.onModuleInit = function (this: Guard) {
+    if (storages.has(this.storageService as object)) {
+      if (isOld) throw oldThrottler();
+      mend(this);
+    }
+    return start.call(this);
+  };
+}
