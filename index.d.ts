@@ -56,7 +56,7 @@ declare namespace RateLimiter {
     export interface Window {
         limit: Numeric;
         windowInSeconds: Numeric;
-        /** Shown in decisions and in draft-8 headers. */
+        /** Shown in decisions and in draft-8 and draft-12 headers. */
         name?: string | undefined;
     }
     export type StoreErrorPolicy = 'memory' | 'allow' | 'deny' | 'throw';

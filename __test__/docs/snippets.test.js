@@ -145,6 +145,13 @@ const CHECKS = {
       const ask = await serve(require('express')().use(await evaluate(code, 'limit'), (_, res) => res.end()));
       expect(await threeTimes(ask)).toEqual([200, 200, 429]);
     },
+    async function slowDown(code) {
+      const app = require('express')().use(await evaluate(code, 'slow'), (req, res) =>
+        res.json(req.slowDown.delay),
+      );
+      const ask = await serve(app);
+      expect(await inTurn(4, async () => (await ask()).text)).toEqual(['0', '0', '100', '200']);
+    },
   ],
   'docs/migration.md': [
     async (code) => {

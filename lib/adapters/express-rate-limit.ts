@@ -1,20 +1,25 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import Limiter from '../entries/index';
-import { invalid, misuse, unsupported } from '../errors';
+import { invalid, misuse, tooOld, unsupported } from '../errors';
 import { hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, type OpenedLimiter, openLimiter, outageError } from '../http/limiters';
-import { fields } from '../input';
+import { fields, MAX_UNITS } from '../input';
 import { idText } from '../limiter/id';
 import { policyOf } from '../limiter/limiter';
 import { LIMITER_OPTIONS, type Policy } from '../limiter/policy';
 import type { Decision, Options, RateLimiter } from '../public';
 import { detached, RecentMap } from '../store/recent';
 import { Warnings } from '../warnings';
+import { RequestHits } from './express-rate-limit-hits';
 
 /** The part of express-rate-limit's options that a store needs. */
 interface MiddlewareOptions {
   windowMs: number;
-  limit: unknown;
+  limit?: unknown;
+  /** Version 6's name for `limit`. */
+  max?: unknown;
+  /** Version 6 has a default for it, and later ones have none. */
+  onLimitReached?: unknown;
+  validate?: unknown;
   skipFailedRequests?: boolean;
   skipSuccessfulRequests?: boolean;
 }
@@ -26,6 +31,15 @@ interface Hits {
 
 const REMEMBERED_KEYS = 1000;
 
+/**
+ * Whether the middleware lets requests through at a limit of 0, and so needs each counted. Version 6
+ * takes 0 for no limit. express-slow-down passes 0, with the check of it off, to handle every request.
+ */
+function onlyCounts({ limit, max, onLimitReached, validate }: MiddlewareOptions): boolean {
+  if (onLimitReached && max === 0) return true;
+  return limit === 0 && (validate as { limit?: unknown } | undefined)?.limit === false;
+}
+
 /** A store for express-rate-limit, which takes `limit` and `windowMs` from that middleware. */
 export class SlidingStore {
   readonly localKeys: boolean;
@@ -35,13 +49,11 @@ export class SlidingStore {
   readonly #warnings = new Warnings();
   #opened: OpenedLimiter | undefined;
   #failure: unknown = misuse(
-    'a SlidingStore works only as the store of express-rate-limit, which calls init',
+    'a SlidingStore works only as the store of express-rate-limit 6 or later, or of express-slow-down 2 or later, which call init',
   );
-  /**
-   * `decrement` names no hit, and is called for denied requests too, which charged nothing. The
-   * request's async context says which hit is meant. It slows promises, so it is on only if needed.
-   */
-  #requestHit: AsyncLocalStorage<{ id: string; decision: Promise<Decision> }> | undefined;
+  /** It slows promises, so it is there only if the middleware takes hits back. */
+  #requestHits: RequestHits | undefined;
+  #onlyCounts = false;
   /** That middleware denies when totalHits is over its own limit, which may be above the limiter's. */
   #overLimit = 0;
   /** The longest that a hit counts, if the middleware takes hits back. */
@@ -59,9 +71,14 @@ export class SlidingStore {
     return this.#opened.limiter;
   }
 
-  init({ windowMs, limit, skipFailedRequests, skipSuccessfulRequests }: MiddlewareOptions): void {
+  init(options: MiddlewareOptions): void {
     if (this.#opened) throw misuse('a SlidingStore serves one middleware; make a new one for each');
+    const { windowMs, max, limit = max, skipFailedRequests, skipSuccessfulRequests } = options;
+    this.#onlyCounts = onlyCounts(options);
     try {
+      // Version 6 compares the count with `max` alone, so our denials might never reach it.
+      if (options.onLimitReached && max !== undefined && limit !== max)
+        throw unsupported('`limit` needs express-rate-limit 7 or later. Version 6 calls it `max`.');
       if (typeof limit === 'function') {
         throw unsupported(
           "express-rate-limit asks a function `limit` only after the store has decided. Use a number, or `limitFor` of 'sliding-limiter/express'.",
@@ -70,7 +87,7 @@ export class SlidingStore {
       if (!(windowMs >= 1)) throw invalid('windowMs', windowMs, 'at least 1');
       this.#opened = openLimiter(Limiter, {
         ...this.#options,
-        limit: hostLimit(limit as number),
+        limit: this.#onlyCounts ? MAX_UNITS : hostLimit(limit as number),
         windowInSeconds: hostSeconds(windowMs),
       });
     } catch (error) {
@@ -83,7 +100,7 @@ export class SlidingStore {
     if (skipFailedRequests || skipSuccessfulRequests) {
       const { longestMs, sliceMs } = policyOf(this.limiter) as Policy;
       this.#hitLifeMs = longestMs + sliceMs - 1;
-      this.#requestHit = new AsyncLocalStorage();
+      this.#requestHits = new RequestHits();
     }
   }
 
@@ -98,18 +115,26 @@ export class SlidingStore {
     // The decision is kept, and holds its id.
     const id = detached(idText(key, this.#warnings));
     const pending = limiter.consume(id);
-    this.#requestHit?.enterWith({ id, decision: pending });
+    this.#requestHits?.enter({ id, decision: pending });
     const decision = await pending;
     if (isOutageDenial(limiter, decision)) throw outageError();
     this.#lastDecision.set(id, decision);
-    if (!decision.allowed) return this.#hits(this.#overLimit, decision.retryAfterMs);
+    if (!decision.allowed)
+      return this.#hits(this.#onlyCounts ? decision.count + 1 : this.#overLimit, decision.retryAfterMs);
     // Version 8 skips `decrement` after resetTime, so that must not come while this hit counts.
     return this.#hits(Math.max(1, decision.count), this.#hitLifeMs ?? decision.resetMs);
   }
 
+  /** What versions before 6 call in place of `increment`. They never say what the limit is. */
+  incr(_key: string, done: (error: Error, totalHits: number, resetTime: undefined) => void): void {
+    done(tooOld('express-rate-limit', 6), 0, undefined);
+  }
+
   async decrement(key: string): Promise<void> {
     const id = idText(key, this.#warnings);
-    const hit = this.#requestHit?.getStore();
+    const hit = this.#requestHits?.current();
+    // Or a client that hangs up on each request would never be limited.
+    if (hit?.id === id && hit.wasDelivered === false) return;
     const decision = hit?.id === id ? await hit.decision : this.#lastDecision.get(id);
     if (decision) await this.limiter.refund(decision);
   }
@@ -125,7 +150,7 @@ export class SlidingStore {
 
   async shutdown(): Promise<void> {
     await this.#opened?.close();
-    this.#requestHit?.disable();
+    this.#requestHits?.stop();
   }
 
   #hits(totalHits: number, wait: number): Hits {

@@ -38,7 +38,7 @@ export function hasHungUp(socket: NodeSocket | undefined): boolean {
   return socket.destroyed || (socket.remoteAddress === undefined && socket.localAddress !== undefined);
 }
 
-function wasDelivered({ stream, socket, writableEnded }: NodeResponse): boolean {
+export function wasDelivered({ stream, socket, writableEnded }: NodeResponse): boolean {
   // A cancelled stream finishes at once, while its status is still the default 200.
   if (stream?.rstCode !== undefined)
     return writableEnded && stream.headersSent && !stream.aborted && stream.rstCode === 0;
