@@ -18,13 +18,8 @@ export function isNamedList(value: string): boolean {
 }
 
 /** A list's names, each quoted. */
-export function namesIn(list = ''): string[] {
-  const names = [];
-  // `matchAll` would copy the expression for each request.
-  for (let member = MEMBER.exec(list); member; member = MEMBER.exec(list)) {
-    names.push(member[1].startsWith('"') ? member[1] : `"${member[1]}"`);
-  }
-  return names;
+function namesIn(list: string): string[] {
+  return Array.from(list.matchAll(MEMBER), ([, name]) => (name.startsWith('"') ? name : `"${name}"`));
 }
 
 /** Clients match a usage to its policy by name, without case, so a quoted name that is taken gets a number. */
@@ -36,4 +31,12 @@ export function distinct(names: readonly string[], taken: readonly string[]): st
     used.add(free.toLowerCase());
     return free;
   });
+}
+
+/** Distinct names, made distinct from those of earlier lists too. */
+export function distinctFrom(names: readonly string[], policies = '', usages = ''): readonly string[] {
+  const earlier = `${policies},${usages}`.toLowerCase();
+  // Stacked limiters come here for each request, and seldom need the lists parsed.
+  const mayClash = names.some((name) => earlier.includes(name.slice(1, -1).toLowerCase()));
+  return mayClash ? distinct(names, namesIn(earlier)) : names;
 }

@@ -1,7 +1,7 @@
 import { invalid, misuse } from '../errors';
 import { chargeOf } from '../limiter/decision';
 import type { Decision, WindowUsage } from '../public';
-import { distinct, isNamedList, namesIn, quoted } from './header-names';
+import { distinct, distinctFrom, isNamedList, quoted } from './header-names';
 
 const FORMATS = ['draft-8', 'draft-12', 'draft-7', 'draft-6', 'legacy'] as const;
 export type HeaderFormat = (typeof FORMATS)[number];
@@ -109,8 +109,7 @@ export class HeaderWriter<Response> {
       windows.map(({ name }) => quoted(name)),
       [],
     );
-    const names =
-      policies || usages ? distinct(this.#names, [...namesIn(policies), ...namesIn(usages)]) : this.#names;
+    const names = policies || usages ? distinctFrom(this.#names, policies, usages) : this.#names;
     for (let index = 0; index < windows.length; index++) {
       const window = windows[index];
       const policy = `${names[index]};q=${window.limit};w=${Math.ceil(window.windowInSeconds)}`;
