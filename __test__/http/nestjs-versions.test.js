@@ -1,12 +1,15 @@
 // What the storage mends in the throttler's guard, on each version.
 
 const { statuses } = require('../support/apps');
+const cleanup = require('../support/cleanup');
 const { inTurn, until } = require('../support/util');
 
 describe.each(['throttler6.4', 'throttler6.7', '@nestjs/throttler'])('%s', (version) => {
   let [throttler, SlidingStorage, serveNest] = [];
   beforeAll(() => {
     jest.resetModules();
+    // A fresh copy would stop none of the apps.
+    jest.doMock('../support/cleanup', () => cleanup);
     jest.doMock('@nestjs/throttler', () => jest.requireActual(version));
     throttler = require('@nestjs/throttler');
     ({ SlidingStorage } = require('sliding-limiter/nestjs'));

@@ -1,8 +1,14 @@
 // The tarball in an app whose frameworks are old. The install itself must not fail with ERESOLVE.
 
 const { useApp } = require('./app');
+const { bareEnv } = require('./installs');
 
-const app = useApp({ template: 'old-peers' });
+// Nest 10 has an install script, which only prints.
+const source = () => ({
+  spec: process.env.TEST_TARBALL,
+  env: { ...bareEnv(), npm_config_ignore_scripts: 'true' },
+});
+const app = useApp({ template: 'old-peers', source });
 
 test.each([
   ['the class works', 'class', { allowed: true, count: 1 }],
