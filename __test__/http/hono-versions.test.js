@@ -29,7 +29,7 @@ const askers = {
   },
 };
 
-describe.each(['hono3', 'hono4.0', 'hono4.5', 'hono'])('%s', (version) => {
+describe.each(['hono3.0', 'hono3', 'hono4.0', 'hono4.5', 'hono'])('%s', (version) => {
   describe.each(Object.keys(limits).flatMap((kind) => Object.keys(askers).map((how) => [kind, how])))(
     '%s %s',
     (kind, how) => {
@@ -49,12 +49,17 @@ describe.each(['hono3', 'hono4.0', 'hono4.5', 'hono'])('%s', (version) => {
         );
         const middleware = limits[kind]();
         const response = await askers[how](
-          appOn(version, middleware, () => fetch(`http://127.0.0.1:${port}`)),
+          appOn(version, middleware, async () => fetch(`http://127.0.0.1:${port}`)),
         );
         expect([response.status, await response.text()]).toEqual([201, 'a,b']);
         expect(response.headers.get('content-type')).toBe('text/csv');
         expect(response.headers.has('ratelimit')).toBe(isRate);
         if (!isRate) await until(() => middleware.limiter.stats().held === 0);
+      });
+
+      test('denies with 429', async () => {
+        const app = appOn(version, limits[kind]({ limit: 0 }), (c) => c.text(''));
+        expect((await askers[how](app)).status).toBe(429);
       });
 
       test('onDenied may redirect', async () => {

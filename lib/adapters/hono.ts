@@ -79,7 +79,8 @@ export async function refuse(
 ): Promise<Response> {
   context.status(refusal.status);
   const own = refusal === TOO_MANY ? await onDenied?.(context) : undefined;
-  if (!own) return context.text(refusal.text);
+  // Hono 3.0 forgets the status that was set.
+  if (!own) return context.text(refusal.text, refusal.status);
   // A Response that was made without the context has the default status.
   return own.status === 200 ? new Response(own.body, { status: refusal.status, headers: own.headers }) : own;
 }
