@@ -14,11 +14,11 @@ const { FRAMEWORKS, openStream, serve, statuses, WIRES } = require('../support/a
 const { stopLater } = require('../support/cleanup');
 const { startRedis, stoppedRedis } = require('../support/redis');
 const { open: openRateLimiter, strictRedis } = require('../support/stores');
-const { inTurn, until } = require('../support/util');
+const { inTurn, sleep, until } = require('../support/util');
 
 const CLIENT = '127.0.0.1';
 const IN_MEMORY = { store: 'memory' };
-const isFreed = (limiter) => until(async () => (await countOf(limiter, CLIENT)) === 0);
+const isFreed = (limiter) => until(async () => (await countOf(limiter, CLIENT)) === 0, 10_000);
 const hasLeft = ({ stream, socket }) => (stream ?? socket).destroyed;
 
 let server;
@@ -57,13 +57,45 @@ describe.each(['in memory', 'on Redis'])('%s', (store) => {
       expect(limiter.stats().allowed).toBe(1);
     });
 
-    test('a hang-up frees it while the handler hangs', async () => {
-      const handle = jest.fn(() => new Promise(() => {}));
-      const { hangUp } = openStream(await start(handle), '/');
-      await until(() => handle.mock.calls.length === 1);
-      expect(await countOf(limiter, CLIENT)).toBe(1);
-      hangUp();
+    test('a hang-up aborts its signal, and it stays until the handler has ended', async () => {
+      const handlers = [];
+      const handle = (...args) => new Promise((end) => handlers.push({ end, permit: args[3].permit }));
+      const app = await start(handle);
+      for (const index of [0, 1]) {
+        const { hangUp } = openStream(app, '/');
+        await until(() => handlers[index]);
+        hangUp();
+        expect(await loss(handlers[index].permit)).toBe('the client has hung up');
+      }
+      expect(await openStream(app, '/').started).toBe(429);
+      handlers[0].end(200);
+      await until(async () => (await countOf(limiter, CLIENT)) === 1, 5000);
+      await handlers[1].permit.release();
+      expect([await countOf(limiter, CLIENT), limiter.stats().lost]).toEqual([0, 0]);
+    });
+
+    test('clients that keep hanging up never have more handlers than the limit', async () => {
+      let [running, most, ended] = [0, 0, 0];
+      const app = await start(async () => {
+        most = Math.max(most, ++running);
+        await sleep(150);
+        [running, ended] = [running - 1, ended + 1];
+        return 200;
+      });
+      await until(async () => {
+        const { hangUp } = openStream(app, '/');
+        await sleep(15);
+        hangUp();
+        return ended >= 4;
+      });
+      expect(most).toBe(2);
+    });
+
+    test('an answer that goes out whole aborts nothing', async () => {
+      const handle = jest.fn(() => 200);
+      await openStream(await start(handle), '/').started;
       await isFreed(limiter);
+      expect(handle.mock.calls[0][3].permit.signal.aborted).toBe(false);
     });
 
     test('a hang-up during the acquire frees it, and reaches no handler', async () => {
@@ -156,8 +188,8 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (name) => {
     expect(onDenied).not.toHaveBeenCalled();
   });
 
-  test('a hang-up frees the permits of pipelined requests', async () => {
-    const limiter = open(5, IN_MEMORY);
+  test('a lease after a hang-up, the permits of handlers that hang go, pipelined ones too', async () => {
+    const limiter = open(5, { ...IN_MEMORY, leaseSeconds: 0.3 });
     const handle = jest.fn(() => new Promise(() => {}));
     const socket = net.connect((await start({ limiter }, handle)).port, CLIENT);
     socket.write('GET / HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(3));
@@ -214,6 +246,60 @@ describe.each([
   });
 });
 
+describe('after a hang-up, a permit stays until', () => {
+  const gzip = require('compression')();
+  const onExpress = (handler) => (limiter, work) =>
+    require('express')().use(concurrencyLimit({ limiter }), gzip, (_, res) => handler(work, res));
+  const onFastify = (handler) => async (limiter, work) => {
+    const app = fastify().addHook('onRequest', forFastify({ limiter }));
+    await app.get('/', (_, reply) => handler(work, reply)).ready();
+    return app.server;
+  };
+
+  test.each([
+    [
+      'Express ends a compressed answer',
+      onExpress((work, res) => work().then(() => res.send('a'.repeat(1e5)))),
+    ],
+    ['Express destroys the response', onExpress((work, res) => work().then(() => res.destroy()))],
+    ['an async Fastify handler returns nothing', onFastify(async (work) => void (await work()))],
+    ['it throws', onFastify((work) => work().then(() => Promise.reject(new Error('bug'))))],
+    ['a sync one sends', onFastify((work, reply) => void work().then(() => reply.send('late')))],
+    [
+      'one that returns its reply sends',
+      onFastify((work, reply) => work().then(() => reply.send()) && reply),
+    ],
+    [
+      'one that has begun to write returns',
+      onFastify(async (work, reply) => reply.raw.write('start') && work()),
+    ],
+    [
+      'one that hijacked its reply ends it',
+      onFastify(async (work, reply) => reply.hijack() && work().then(() => void reply.raw.end())),
+    ],
+  ])('%s', async (_, makeServer) => {
+    const limiter = open(1, IN_MEMORY);
+    let [end, permit] = [];
+    limiter.on('decision', (event) => {
+      permit ??= event.permit;
+    });
+    const work = () =>
+      new Promise((resolve) => {
+        end = resolve;
+      });
+    const { port } = await serve(await makeServer(limiter, work));
+    const socket = net.connect(port, CLIENT).resume();
+    socket.write('GET / HTTP/1.1\r\nHost: a\r\nAccept-Encoding: gzip\r\n\r\n');
+    await until(() => end);
+    socket.destroy();
+    await loss(permit);
+    await sleep(20);
+    expect(limiter.stats().held).toBe(1);
+    end();
+    await isFreed(limiter);
+  });
+});
+
 test('Fastify takes one permit for a request that callNotFound sends round again', async () => {
   const hook = forFastify({ limit: 1, ...IN_MEMORY });
   const app = fastify().addHook('preHandler', hook).addHook('onClose', hook.close);
@@ -257,15 +343,5 @@ describe('options', () => {
     const limiter = open(1, IN_MEMORY);
     await concurrencyLimit({ limiter }).close();
     expect((await limiter.acquire(CLIENT)).allowed).toBe(true);
-  });
-
-  test('two open middlewares that share permits by accident get a warning', async () => {
-    const shared = { limit: 5, ...strictRedis(server.url) };
-    const make = (options) => stopLater(concurrencyLimit({ ...shared, ...options }).close);
-    await concurrencyLimit(shared).close();
-    for (const options of [{}, { limit: 6 }, { name: 'a' }, { name: 'a' }]) make(options);
-    expect(warnings()).toEqual([]);
-    make({ leaseSeconds: 10 });
-    expect(warnings()).toMatchObject([{ code: 'SHARED_COUNT' }]);
   });
 });

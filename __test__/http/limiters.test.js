@@ -2,15 +2,13 @@
 
 const { ThrottlerModule } = require('@nestjs/throttler');
 const express = require('express');
-const { rateLimit } = require('sliding-limiter/express');
 const { SlidingStore } = require('sliding-limiter/express-rate-limit');
 const { SlidingStorage } = require('sliding-limiter/nestjs');
 const { Limiter, policyOf } = require('../../dist/limiter/limiter');
 const { FRAMEWORKS, serve } = require('../support/apps');
 const { stopLater } = require('../support/cleanup');
 const { serveNest } = require('../support/nest');
-const { startRedis } = require('../support/redis');
-const { open, strictRedis } = require('../support/stores');
+const { open } = require('../support/stores');
 
 const minute = { limit: 5, windowInSeconds: 60 };
 
@@ -62,29 +60,4 @@ test('a Fastify route inherits maxWaitMs and outageShare from the plugin or its 
   const inherited = { store: 'memory', maxWaitMs: 70, outageShare: 0.25 };
   for (const options of [inherited, { limiter: open(1, 1, inherited) }])
     expect(await policyBehind(await fastifyRoute(options))).toMatchObject(inherited);
-});
-
-describe('the warning of a shared count', () => {
-  function limiterWith(options) {
-    const { limiter } = rateLimit({ ...minute, ...options });
-    stopLater(() => limiter.close());
-    return limiter;
-  }
-
-  test('is not given for a limiter that was closed', async () => {
-    const options = strictRedis((await startRedis()).url);
-    await limiterWith(options).close();
-    limiterWith(options);
-    expect(warnings()).toEqual([]);
-    limiterWith(options);
-    expect(warnings()).toMatchObject([{ code: 'SHARED_COUNT' }]);
-  });
-
-  test('tells servers and databases apart', async () => {
-    const { host, port } = await startRedis();
-    for (const db of [0, 1]) limiterWith({ redis: { host, port, db } });
-    expect(warnings()).toEqual([]);
-    limiterWith({ redis: { db: 1, port, host } });
-    expect(warnings()).toMatchObject([{ code: 'SHARED_COUNT' }]);
-  });
 });

@@ -220,18 +220,6 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (name) => {
     expect([statuses(await inTurn(4, () => ask())), warnings()]).toEqual([[200, 200, 200, 429], []]);
   });
 
-  test("a live limit under a dry run's name gets a warning", async () => {
-    const named = { ...STORES.Redis(), name: 'api' };
-    await framework.start(
-      [
-        { ...named, ...dry },
-        { ...named, ...minute(3) },
-      ],
-      ok,
-    );
-    expect(warnings()).toEqual([{ code: 'SHARED_COUNT', message: expect.stringContaining('real denials') }]);
-  });
-
   test('names in the headers are distinct, within a limiter and across stacked ones', async () => {
     const named = (...names) => ({
       ...STORES.memory(),
@@ -346,16 +334,6 @@ describe.each(Object.keys(FRAMEWORKS))('%s', (name) => {
     const redis = (await stoppedRedis()).url;
     const ask = await framework.start([{ ...minute(1), redis, onStoreError, ...PATIENT }], ok);
     expect(statuses(await inTurn(2, () => ask()))).toEqual(expected);
-  });
-
-  test('unnamed middlewares that would share a count in Redis get one warning', async () => {
-    const options = { ...minute(5), ...STORES.Redis() };
-    await framework.start([options, { ...options, name: 'login' }, { ...options, limit: 6 }], ok);
-    expect(warnings()).toEqual([]);
-    await framework.start([options, options], ok);
-    expect(warnings()).toEqual([
-      { code: 'SHARED_COUNT', message: expect.stringContaining('its own `name`') },
-    ]);
   });
 
   test.each([

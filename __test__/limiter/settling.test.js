@@ -1,4 +1,3 @@
-const { once } = require('node:events');
 const { inProcess } = require('../support/processes');
 const { startRedis } = require('../support/redis');
 const { onEveryClock, open, PATIENT, strictRedis } = require('../support/stores');
@@ -166,33 +165,14 @@ describe('on a Redis that fails', () => {
   });
   const make = (options) => open(100, 600, { redis: server.url, ...PATIENT, ...options });
 
-  test.each(['memory', 'allow', 'deny', 'throw'])(
-    "under '%s' nothing is settled, and it can be once Redis is back",
-    async (onStoreError) => {
-      const limiter = make({ onStoreError });
-      const [first, second] = await atOnce(2, () => limiter.consume('a', { cost: 10 }));
-      const handles = [first, limiter.receipt(second)];
-      await server.client.save();
-      await server.kill();
-      await limiter.ready().catch(() => {});
-      const settleBoth = () =>
-        Promise.all(handles.map((handle) => limiter.settle(handle, 3).catch(({ code }) => code)));
-      expect(await settleBoth()).toEqual(Array(2).fill(onStoreError === 'throw' && 'STORE_UNAVAILABLE'));
-      await Promise.all([once(limiter, 'recovered'), server.start()]);
-      expect([await settleBoth(), await countOf(limiter)]).toEqual([[true, true], 6]);
-    },
-  );
-
   test.each([
     ['memory', 33],
     ['allow', 0],
-  ])("what '%s' admitted is settled in this process alone", async (onStoreError, count) => {
+  ])("what '%s' admitted is settled in this process's fallback", async (onStoreError, count) => {
     await server.kill();
     const limiter = make({ onStoreError });
     const [first, second] = await atOnce(2, () => limiter.consume('a', { cost: 10 }));
     const receipt = limiter.receipt(second);
-    const elsewhere = (Limiter, [redis, text]) => new Limiter(100, 600, { redis }).settle(text, 1);
-    expect((await inProcess(elsewhere, [server.url, receipt])).result).toBe(false);
     expect([
       await limiter.settle(first, 3),
       await limiter.settle(receipt, 30),

@@ -3,7 +3,7 @@
 const RateLimiter = require('sliding-limiter');
 const { inProcess } = require('../support/processes');
 const { startRedis, stoppedRedis } = require('../support/redis');
-const { open, PATIENT } = require('../support/stores');
+const { open, PATIENT, track } = require('../support/stores');
 const { admitted, atOnce, inTurn, verdicts } = require('../support/util');
 
 let server;
@@ -122,6 +122,20 @@ describe('outageShare', () => {
     expect(admitted(await atOnce(120, () => limiter.consume('a')))).toBe(limit);
     await server.kill();
     expect(admitted(await atOnce(120, () => limiter.consume('b')))).toBe(share);
+  });
+
+  test.each([
+    [1e10, 0.07, 700_000_000],
+    [1e12, 0.07, 70_000_000_000],
+    [1e12 - 1, 0.001, 1_000_000_000],
+    [999_999_999_001, 0.001, 1_000_000_000],
+    [6, 5 / 6, 5],
+    [49, 1 / 49, 1],
+  ])('of %i at %p is exactly %i, for permits too', async (limit, outageShare, share) => {
+    await server.kill();
+    const permits = track(new RateLimiter.ConcurrencyLimiter(limit, { redis: server.url, outageShare }));
+    const answers = [await make(limit, { outageShare }).consume('a'), await permits.acquire('a')];
+    expect(answers.map((answer) => answer.limit)).toEqual([share, share]);
   });
 
   test('is a share of what Redis last showed to be left', async () => {

@@ -26,11 +26,24 @@ function parseCommand(text, from) {
   return words.length > 0 ? { words, end: at } : undefined;
 }
 
-/** `rewrite(words)` may change each command. With `dropReplies`, a reply cuts the connection instead. */
+/**
+ * `rewrite(words)` may change each command. With `dropReplies`, a reply cuts the connection instead.
+ * From `cut` until `mend`, no connection lasts.
+ */
 async function startProxy(server, { rewrite = (words) => words, replyDelayMs } = {}) {
   const sockets = new Set();
-  const proxy = { server, dropReplies: false };
+  let isCut = false;
+  const cut = () => {
+    isCut = true;
+    for (const socket of sockets) socket.destroy();
+    sockets.clear();
+  };
+  const mend = () => {
+    [isCut, proxy.dropReplies] = [false, false];
+  };
+  const proxy = { server, dropReplies: false, cut, mend };
   const listener = net.createServer({ noDelay: true }, (client) => {
+    if (isCut) return client.destroy();
     const upstream = net.connect({ host: '127.0.0.1', port: proxy.server.port, noDelay: true });
     for (const [socket, other] of [
       [client, upstream],
@@ -59,7 +72,7 @@ async function startProxy(server, { rewrite = (words) => words, replyDelayMs } =
   });
   await once(listener.listen(0, '127.0.0.1'), 'listening');
   stopLater(() => {
-    for (const socket of sockets) socket.destroy();
+    cut();
     listener.close();
   });
   return Object.assign(proxy, { url: `redis://127.0.0.1:${listener.address().port}` });

@@ -2,9 +2,11 @@ import Limiter from '../entries/index';
 import { invalid, misuse, tooOld, unsupported } from '../errors';
 import { hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, type OpenedLimiter, openLimiter, outageError } from '../http/limiters';
+import { noteFirstRequest } from '../http/own-counts';
 import { fields, MAX_UNITS } from '../input';
 import { idText } from '../limiter/id';
 import { policyOf } from '../limiter/limiter';
+import { mountOf, type RateMount } from '../limiter/mount';
 import { LIMITER_OPTIONS, type Policy } from '../limiter/policy';
 import type { Decision, Options, RateLimiter } from '../public';
 import { detached, RecentMap } from '../store/recent';
@@ -95,7 +97,7 @@ export class SlidingStore {
       this.#failure = error;
       throw error;
     }
-    this.prefix = JSON.stringify([this.#options.prefix, this.#options.name ?? limit, windowMs]);
+    this.prefix = JSON.stringify([this.#options.prefix, this.limiter.name, windowMs]);
     this.#overLimit = Math.max(Math.floor(Number(limit)), 0) + 1;
     if (skipFailedRequests || skipSuccessfulRequests) {
       const { longestMs, sliceMs } = policyOf(this.limiter) as Policy;
@@ -114,6 +116,7 @@ export class SlidingStore {
     }
     // The decision is kept, and holds its id.
     const id = detached(idText(key, this.#warnings));
+    noteFirstRequest(limiter);
     const pending = limiter.consume(id);
     this.#requestHits?.enter({ id, decision: pending });
     const decision = await pending;
@@ -136,7 +139,7 @@ export class SlidingStore {
     // Or a client that hangs up on each request would never be limited.
     if (hit?.id === id && hit.wasDelivered === false) return;
     const decision = hit?.id === id ? await hit.decision : this.#lastDecision.get(id);
-    if (decision) await this.limiter.refund(decision);
+    if (decision) await mountOf<RateMount>(this.limiter).openRequests().refund(decision);
   }
 
   async get(key: string): Promise<Hits | undefined> {

@@ -61,7 +61,7 @@ export class Corrections<Request, Response> {
   }
 
   refund(): Promise<void> {
-    return finishAll(this.#charges.map(async ({ decision, open }) => open.refund(decision)));
+    return finishAll(this.#charges.map(({ decision, open }) => open.refund(decision)));
   }
 
   /** A refund, which only a delivered response earns, takes the place of settling. */

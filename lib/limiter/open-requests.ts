@@ -32,8 +32,8 @@ export class OpenRequests {
 
   // Nobody would try these again, so they wait out an outage under every policy.
 
-  refund(decision: Decision): Promise<void> {
-    return this.#ledger.takeBack(this.#chargeOf(decision));
+  async refund(decision: Decision): Promise<void> {
+    await this.#ledger.takeBack(this.#chargeOf(decision));
   }
 
   /** Resolves to the cost, unless the charge was settled before. */

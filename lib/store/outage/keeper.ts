@@ -3,7 +3,15 @@
 import type { LateHit } from '../../limiter/admission';
 import { chargeOf } from '../../limiter/decision';
 import { newToken } from '../../limiter/receipt';
-import { BACKFILL, firstTry, OVERDRAW, type Request, SETTLED_BEFORE, TOO_OLD } from '../../limiter/request';
+import {
+  BACKFILL,
+  firstTry,
+  type Once,
+  OVERDRAW,
+  type Request,
+  SETTLED_BEFORE,
+  TOO_OLD,
+} from '../../limiter/request';
 import type { Decision } from '../../public';
 import { UnderWay } from '../../under-way';
 import { detached } from '../recent';
@@ -12,7 +20,7 @@ import type { Store } from '../store';
 import type { Backlog, Writer } from './backlog';
 import type { Fallback } from './fallback';
 import type { Outage } from './state';
-import { send, type Write } from './write';
+import { send } from './write';
 
 /** An id's admissions in one such part of the window are one hit, at the time of the last. */
 const HITS_PER_WINDOW = 60;
@@ -51,6 +59,15 @@ export class Keeper implements Writer {
     const joins = newest?.hit && partOf(newest.hit.at) === partOf(at);
     const joined = joins && this.#backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
     chargeOf(decision).admission = { at, hit: joined ?? this.#keepHit(id, request, at), isLocal: true };
+  }
+
+  /** Keeps a refund or an overdraft that Redis did not answer. One without `once` must not have run. */
+  keepChange(id: string, failed: Request, hit?: LateHit): void {
+    const first = failed.once ?? firstTry(failed);
+    const once: Once = first.kind === 'receipt' ? first : { ...first, kind: 'retry' };
+    const until = this.#fallback.table.clock.now() + once.ms;
+    const write = { id: detached(id), token: once.token, request: { ...failed, once }, hit, until };
+    this.#backlog.keep({ ...write, isSending: false }, this);
   }
 
   /** Makes a refund or an overdraft now, or keeps it if it may wait. */
@@ -101,25 +118,20 @@ export class Keeper implements Writer {
   async #make(id: string, given: Request, hit: LateHit | undefined): Promise<number> {
     const once = given.once ?? firstTry(given);
     const request = { ...given, once };
-    const { clock } = this.#fallback.table;
-    const write: Write = { id, token: once.token, request, hit, until: 0, isSending: false };
-    let result: number;
+    const isNoted = !hit && request.policy.onStoreError === 'memory';
     try {
-      result = await this.#outage.watch(send(this.redis, write, hit ? clock.now() : 0), false);
+      const now = hit ? this.#fallback.table.clock.now() : 0;
+      const units = await this.#outage.watch(send(this.redis, { id, request, hit }, now), false);
+      if (isNoted) this.#fallback.noteChange(id, request, units);
+      return units;
     } catch (failure) {
       if (!request.mayWait) throw failure;
       // Another call with the same receipt may have failed first.
       if (this.#backlog.find(once.token)) return SETTLED_BEFORE;
-      const retry = {
-        ...request,
-        once: once.kind === 'receipt' ? once : { ...once, kind: 'retry' as const },
-      };
-      this.#backlog.keep({ ...write, id: detached(id), request: retry, until: clock.now() + once.ms }, this);
+      this.keepChange(id, request, hit);
       // Only Redis knows whether a refund's hit is still there.
-      if (request.operation !== OVERDRAW) return request.cost;
-      result = request.cost;
+      if (isNoted && request.operation === OVERDRAW) this.#fallback.noteChange(id, request, request.cost);
+      return request.cost;
     }
-    if (!hit && request.policy.onStoreError === 'memory') this.#fallback.noteChange(id, request, result);
-    return result;
   }
 }

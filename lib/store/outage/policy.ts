@@ -60,6 +60,23 @@ export class OutagePolicy implements Store {
     return result;
   }
 
+  /** For calls that are not the user's. They fail as Redis does, and start no outage. */
+  get inBackground(): Store {
+    const isNoted = (request: Request) => this.#onStoreError === 'memory' && isBudget(request.policy);
+    return {
+      decide: (id, request) =>
+        (this.#store.decide(id, request) as Promise<Decision>).then((decision) => {
+          if (decision.allowed && isNoted(request)) this.#fallback.noteDecision(id, request, decision);
+          return decision;
+        }),
+      change: (id, request) =>
+        (this.#store.change(id, request) as Promise<number>).catch((failure: StoreFailure) => {
+          if (!failure.mayHaveRun) this.#keeper.keepChange(id, request);
+          throw failure;
+        }),
+    };
+  }
+
   #decideAlone(id: string, request: Request): Decision {
     const decision =
       this.#onStoreError === 'memory'

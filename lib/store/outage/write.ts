@@ -4,19 +4,22 @@ import type { LateHit } from '../../limiter/admission';
 import { ANY_GENERATION, BACKFILL, type Once, REFUND, type Request } from '../../limiter/request';
 import type { Store } from '../store';
 
-export interface Write {
+export interface Change {
   readonly id: string;
-  readonly token: string;
   /** A refund or an overdraft, or a backfill of `hit`. */
   readonly request: Request;
   /** For a refund or an overdraft, the hit that it corrects, if Redis may not have that either. */
   readonly hit: LateHit | undefined;
+}
+
+export interface Write extends Change {
+  readonly token: string;
   /** By the fallback's clock. A change is too old after this. */
   readonly until: number;
   isSending: boolean;
 }
 
-export const isBackfill = (write: Write): write is Write & { hit: LateHit } =>
+export const isBackfill = <Kind extends Change>(write: Kind): write is Kind & { hit: LateHit } =>
   write.request.operation === BACKFILL;
 
 export const unitsOf = (write: Write): number => (isBackfill(write) ? write.hit.units : write.request.cost);
@@ -26,7 +29,7 @@ const generationOf = ({ policy }: Request, { token }: LateHit) =>
   policy.layout === 'zset' ? Number.parseInt(token, 36) : ANY_GENERATION;
 
 /** Resolves to the hit's time in Redis, or to 0 if it does not count. */
-async function backfill(redis: Store, { id, request }: Write, hit: LateHit, now: number): Promise<number> {
+async function backfill(redis: Store, { id, request }: Change, hit: LateHit, now: number): Promise<number> {
   const { longestMs, sliceMs } = request.policy;
   const ageMs = Math.max(0, now - hit.at);
   if (hit.units === 0 || ageMs >= longestMs) return 0;
@@ -36,7 +39,7 @@ async function backfill(redis: Store, { id, request }: Write, hit: LateHit, now:
 }
 
 /** Resolves to what the store's `change` gives. */
-export async function send(redis: Store, write: Write, now: number): Promise<number> {
+export async function send(redis: Store, write: Change, now: number): Promise<number> {
   const { id, request, hit } = write;
   if (hit === undefined) return redis.change(id, request);
   const hitTime = await backfill(redis, write, hit, now);

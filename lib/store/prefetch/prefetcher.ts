@@ -23,7 +23,7 @@ const MAX_SWEEP_PAUSE_MS = 1000;
 
 const isOverHalf = ({ windows }: Decision) => windows.some(({ count, limit }) => count > halfOf(limit));
 
-/** `redis` is the innermost store of `backend`. */
+/** `redis` goes past the denial cache and the answers of `onStoreError`. */
 export function withPrefetching(backend: Backend, redis: Store, { platform, policy }: StoreContext): Backend {
   const supplier = new Supplier(redis, policy);
   const store = new Prefetcher(backend.store, supplier, policy, platform.timers);

@@ -26,7 +26,7 @@ export class Supplier {
     this.#track(this.#redis.decide(id, { ...this.#base, cost, limits: limits.map(halfOf), hitTime }), then);
   }
 
-  /** It is tried once: units that stay charged are safe, and a second refund would take another call's. */
+  /** It is sent at most once: units that stay charged are safe, and a second refund would take another call's. */
   giveBack(id: string, lots: readonly Lot[]): void {
     for (const { units: cost, generation, hitTime } of lots) {
       if (cost === 0) continue;

@@ -54,5 +54,5 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
     }),
     sleep: platform.timers.after,
   };
-  return policy.prefetchMs > 0 ? loadPrefetching()(backend, redis, context) : backend;
+  return policy.prefetchMs > 0 ? loadPrefetching()(backend, guarded.inBackground, context) : backend;
 }
