@@ -1,8 +1,10 @@
 // Logins that change while the app runs.
 
+const { ConcurrencyLimiter } = require('sliding-limiter');
+const { startTwemproxy } = require('../support/gateways');
 const { inProcess, start } = require('../support/processes');
 const { startRedis } = require('../support/redis');
-const { open, PATIENT, record, strictRedis } = require('../support/stores');
+const { open, PATIENT, record, strictRedis, track } = require('../support/stores');
 const { startCluster, startSentinels } = require('../support/topologies');
 const { atOnce, until } = require('../support/util');
 
@@ -110,4 +112,38 @@ test('renewal keeps neither the process nor a dropped limiter alive', async () =
   await app.says(/degraded: false/);
   await until(async () => (await usersOf(server)).length === 0);
   expect(app.child.exitCode).toBe(null);
+});
+
+describe('a password that the server does not need', () => {
+  const password = 'needless';
+  const withPassword = (url) => url.replace('//', `//:${password}@`);
+
+  test.each([
+    ['a URL with a database', async () => `${withPassword((await startRedis()).url)}/2`],
+    ['the default user', async () => ({ url: (await startRedis()).url, username: 'default', password })],
+    ['Sentinels', async () => ({ ...(await startSentinels()).redis, password, sentinelPassword: password })],
+    ['a cluster', async () => ({ ...(await startCluster({ primaries: 2 })).redis, password })],
+    ['twemproxy', async () => withPassword(await startTwemproxy([await startRedis()]))],
+  ])('is no outage with %s', async (_, start) => {
+    const options = strictRedis(await start());
+    expect(await onRedis(open(5, 60, options))).toBe(true);
+    expect((await track(new ConcurrencyLimiter(1, options)).acquire('a')).allowed).toBe(true);
+  });
+
+  test('leaves the connection open when it is renewed', async () => {
+    const server = await startRedis();
+    let calls = 0;
+    const credentials = () => ({ password: `${password}${++calls}`, expiresAt: Date.now() + 500 });
+    const limiter = open(1e6, 60, strictRedis({ url: server.url, credentials }));
+    await limiter.ready();
+    const connections = await server.info('total_connections_received');
+    await until(async () => (await server.commandStats('auth')).calls >= 3);
+    expect(await onRedis(limiter)).toBe(true);
+    expect(await server.info('total_connections_received')).toBe(connections);
+  });
+
+  test('is still refused for a user that does not exist', async () => {
+    const redis = { url: (await startRedis()).url, username: 'nobody', password };
+    await expect(open(5, 60, strictRedis(redis)).ready()).rejects.toThrow('WRONGPASS');
+  });
 });

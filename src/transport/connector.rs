@@ -5,7 +5,7 @@ use super::credentials::Credentials;
 use super::fault::{Fault, FaultKind};
 use super::network::{Dialer, Socket, open_unix};
 use super::resp::command;
-use super::target::{Access, Address, Target, Topology};
+use super::target::{Access, Address, Login, Target, Topology};
 use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -111,7 +111,9 @@ impl Connector {
             for place in 0..setup.len() + questions.len() {
                 let reply = connection.reply().await;
                 match reply.map_err(|broken| broken_early(at, access, broken))? {
-                    OwnedFrame::Error(text) if place < setup.len() => {
+                    OwnedFrame::Error(text)
+                        if place < setup.len() && !Login::is_needless(&text) =>
+                    {
                         let is_suspect = access.was_decoded
                             && (text.contains("WRONGPASS") || text.contains("invalid password"));
                         return Err(refusal(at, &text).with_hint(is_suspect.then_some(DECODED)));

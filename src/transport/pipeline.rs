@@ -126,7 +126,7 @@ impl Pipeline {
                 }
                 Some(Sent::Asking) => {}
                 Some(Sent::Auth) => {
-                    if let Some(text) = error_text(reply) {
+                    if let Some(text) = error_text(reply).filter(|it| !Login::is_needless(it)) {
                         return Err(Ending::LoginRefused(text.into()));
                     }
                 }

@@ -88,4 +88,10 @@ impl Login {
             None => command(&["AUTH", &self.password]),
         }
     }
+
+    /// Whether an error in reply to AUTH says only that the server asks for no password.
+    /// The first wording is that of Redis and Valkey, and the second that of proxies.
+    pub fn is_needless(error: &str) -> bool {
+        error.contains("without any password configured") || error.contains("no password is set")
+    }
 }
