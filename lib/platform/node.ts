@@ -2,25 +2,15 @@
 
 import * as hooks from 'node:async_hooks';
 import { channel } from 'node:diagnostics_channel';
-// Jest's fake timers leave Node's modules alone.
-import { performance } from 'node:perf_hooks';
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { loadAddon } from '../addon';
 import { RateLimiterError } from '../errors';
 import { NativeEngine } from '../store/memory/native-engine';
+import { timers } from './node-timers';
 import type { Platform } from './platform';
 import { beforeExit, contextCapturer } from './process';
 
 export const node: Platform = {
-  timers: {
-    now: () => performance.now(),
-    nextTurn: (task) => void setImmediate(task),
-    after(ms, task) {
-      const timer = setTimeout(task, ms);
-      return () => clearTimeout(timer);
-    },
-    later: (ms, task) => void setTimeout(task, ms).unref(),
-  },
+  timers,
 
   openEngine(longestMs, maxKeys) {
     const addon = loadAddon();

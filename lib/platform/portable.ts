@@ -3,29 +3,29 @@
 import { unsupported } from '../errors';
 import { WasmEngine } from '../store/memory/wasm-engine';
 import { openWasmCodec } from '../wasm/codec';
-import type { Platform } from './platform';
+import type { Platform, Timers } from './platform';
 import { beforeExit, contextCapturer } from './process';
-
-// Taken now, before a test installs fake timers.
-const {
-  setTimeout: schedule,
-  clearTimeout: cancel,
-  setImmediate: soon = schedule,
-  performance: clock,
-} = globalThis;
+import { isFake, realTimers, timersOf } from './real-timers';
 
 const UNHEARD = { hasSubscribers: false, publish() {} };
 
+/** Taken now, before a test installs fake timers. If it has already, Node can still give real ones. */
+function takeTimers(): Timers {
+  const { setTimeout, clearTimeout, setImmediate = setTimeout, performance, process } = globalThis;
+  const areFake = [setTimeout, clearTimeout, setImmediate, performance].some(isFake);
+  if (areFake && process?.getBuiltinModule) {
+    return realTimers({
+      timers: process.getBuiltinModule('node:timers'),
+      performance: process.getBuiltinModule('node:perf_hooks').performance,
+      net: () => process.getBuiltinModule('node:net'),
+      threads: () => process.getBuiltinModule('node:worker_threads'),
+    });
+  }
+  return timersOf({ setTimeout, clearTimeout, setImmediate }, performance.now.bind(performance));
+}
+
 export const portable: Platform = {
-  timers: {
-    now: () => clock.now(),
-    nextTurn: (task) => void soon(task),
-    after(ms, task) {
-      const timer = schedule(task, ms);
-      return () => cancel(timer);
-    },
-    later: (ms, task) => void schedule(task, ms).unref?.(),
-  },
+  timers: takeTimers(),
   openEngine: (longestMs, maxKeys) => new WasmEngine(longestMs, maxKeys),
   openCodec: openWasmCodec,
   nativeDestination() {

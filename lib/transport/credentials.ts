@@ -1,16 +1,14 @@
 // Calls the app's `credentials` function for each connection, and again before its login expires.
-// Timers come from Node's module, which Jest's fake timers leave alone.
 
-import { clearTimeout, setTimeout } from 'node:timers';
 import { messageOf } from '../errors';
 import type { Fields } from '../input';
+import { timers } from '../platform/node-timers';
 
 export interface Login {
   readonly username: string | undefined;
   readonly password: string;
 }
 
-const [startTimer, stopTimer] = [setTimeout, clearTimeout];
 /** After this long a call is given up, so that one which hangs cannot block all later ones. */
 const PATIENCE_MS = 10_000;
 const MIN_PAUSE_MS = 250;
@@ -37,7 +35,8 @@ export class CredentialSource {
   readonly #onAnswer: (answer: Login | string) => void;
   /** Stands for the call that is under way. */
   #call: object | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  /** The number of the one timer that still counts. */
+  #timer = 0;
   #expiresAt = Number.POSITIVE_INFINITY;
 
   /** `onAnswer` gets a login, or why there is none. */
@@ -69,7 +68,7 @@ export class CredentialSource {
   }
 
   stop(): void {
-    stopTimer(this.#timer);
+    this.#timer++;
     this.#call = undefined;
   }
 
@@ -83,17 +82,13 @@ export class CredentialSource {
   }
 
   #after(ms: number): void {
-    stopTimer(this.#timer);
-    this.#timer = startTimer(
-      CredentialSource.#onTimer,
-      Math.min(ms, MAX_TIMER_MS),
-      new WeakRef(this),
-    ).unref();
+    const task = CredentialSource.#onTimer.bind(undefined, new WeakRef(this), ++this.#timer);
+    timers.later(Math.min(ms, MAX_TIMER_MS), task);
   }
 
-  static #onTimer(reference: WeakRef<CredentialSource>): void {
+  static #onTimer(reference: WeakRef<CredentialSource>, timer: number): void {
     const source = reference.deref();
-    if (!source) return;
+    if (!source || source.#timer !== timer) return;
     if (source.#call) source.#finish(`redis.credentials gave no answer within ${PATIENCE_MS} ms`);
     else void source.ask();
   }
