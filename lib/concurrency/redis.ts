@@ -1,6 +1,7 @@
 // Permits in Redis, and the answer of `onStoreError` where Redis gives none.
 
 import { RateLimiterError } from '../errors';
+import { randomUuid } from '../platform/uuid';
 import { codecOf } from '../protocol/codec';
 import { Keys } from '../protocol/keys';
 import { shareOf } from '../store/outage/share';
@@ -55,7 +56,7 @@ export class RedisPermits implements PermitStore {
 
   /** Takes and frees a permit of an id that nobody has, which tries every command. */
   async ready(): Promise<void> {
-    const token = crypto.randomUUID();
+    const token = randomUuid();
     const steps = ([1, 'release'] as const).map((action) =>
       this.#steps.take(`ready:${token}`, action, token),
     );
@@ -77,7 +78,7 @@ export class RedisPermits implements PermitStore {
   }
 
   async #acquire(id: string, limit: number): Promise<Permit> {
-    const ticket = { id, token: crypto.randomUUID(), wasSent: true, isInDoubt: false };
+    const ticket = { id, token: randomUuid(), wasSent: true, isInDoubt: false };
     const outcome = await this.#steps.take(id, limit, ticket.token, this.#context.policy.maxWaitMs);
     if (outcome instanceof StoreFailure) {
       ticket.wasSent = ticket.isInDoubt = mayRunLate(outcome);

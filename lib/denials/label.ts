@@ -1,11 +1,10 @@
+import { toUtf8 } from '../protocol/utf8';
+
 const MAX_BYTES = 256;
 const SHOWN_CHARACTERS = 64;
 
-const encoder = new TextEncoder();
-
 /** The id as it is kept. One that is long or not UTF-8 becomes its start, `…#` and the hash in its key. */
 export function labelOf(id: string, hash: (text: string) => string): string {
-  const fits =
-    3 * id.length <= MAX_BYTES || (id.length <= MAX_BYTES && encoder.encode(id).length <= MAX_BYTES);
+  const fits = 3 * id.length <= MAX_BYTES || (id.length <= MAX_BYTES && toUtf8(id).length <= MAX_BYTES);
   return fits && id.isWellFormed() ? id : `${id.slice(0, SHOWN_CHARACTERS).toWellFormed()}…#${hash(id)}`;
 }

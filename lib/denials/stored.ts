@@ -3,14 +3,12 @@
 import { RateLimiterError } from '../errors';
 import type { Keys } from '../protocol/keys';
 import { textOf } from '../protocol/resp';
+import { fromUtf8 } from '../protocol/utf8';
 import type { DeniedId } from '../public';
 import type { Connection } from '../store/redis/connection';
 import { StoreFailure } from '../store/store';
 import { SLICES, sliceAt } from './hour';
 import type { Summary } from './summary';
-
-/** An id may start with a byte order mark. */
-const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
 export class StoredDenials {
   readonly #connection: Connection;
@@ -67,7 +65,7 @@ export class StoredDenials {
     const found: DeniedId[] = [];
     for (let at = 0; at < fields.length; at += 2) {
       const denials = /^\d+ (\d+)$/.exec(textOf(fields[at + 1]))?.[1];
-      if (denials) found.push({ id: decoder.decode(fields[at]), denials: Number(denials) });
+      if (denials) found.push({ id: fromUtf8(fields[at]), denials: Number(denials) });
     }
     return found;
   }

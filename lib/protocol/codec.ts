@@ -2,6 +2,7 @@
 
 import { REQUEST_SIZE, type Request, writeRequest } from '../limiter/request';
 import { type Keys, utf16 } from './keys';
+import { fromUtf8, toUtf8 } from './utf8';
 
 /** Its result is a count of numbers, those numbers, and bytes. */
 export type RunCodec = (
@@ -49,7 +50,6 @@ export interface Output {
   readonly bytes: Uint8Array;
 }
 
-const [encoder, decoder] = [new TextEncoder(), new TextDecoder()];
 const codecs = new WeakMap<object, Codec>();
 
 export function codecOf(platform: { openCodec(): RunCodec }): Codec {
@@ -112,7 +112,7 @@ export class Codec {
 
   /** A script at the top of `lua/`, by its file's name. */
   script(name: string, clock: number): { sha: string; source: string } {
-    const text = decoder.decode(this.#ask(SCRIPT, clock, encoder.encode(name)));
+    const text = fromUtf8(this.#ask(SCRIPT, clock, toUtf8(name)));
     return { sha: text.slice(0, 40), source: text.slice(40) };
   }
 

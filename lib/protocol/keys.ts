@@ -1,6 +1,7 @@
 // Redis keys. docs/storage.md explains their form, which stored data depends on.
 
 import type { Policy } from '../limiter/policy';
+import { toUtf8 } from './utf8';
 
 const FORMAT = 'v1';
 const PERMITS_FORMAT = 'c1';
@@ -9,8 +10,6 @@ const MAX_ZSET_ID_LENGTH = 65_536;
 const OPEN_BRACE = 0x7b;
 /** Neither is any part of UTF-8. They start text that it cannot hold, and a hash in the zset layout. */
 const [NOT_UTF8, HASHED] = [0xff, 0xfe];
-
-const encoder = new TextEncoder();
 
 /** A colon would end the name, and braces would pin all its ids to one cluster slot. */
 function escapeName(name: string): string {
@@ -49,13 +48,13 @@ export class Keys {
     this.prefix = prefix;
     this.isZset = layout === 'zset';
     this.keyspace = keyspaceOf(policy);
-    this.#start = encoder.encode(this.isZset ? prefix : `${this.keyspace}:`);
+    this.#start = toUtf8(this.isZset ? prefix : `${this.keyspace}:`);
     this.#hash = hash;
   }
 
   /** A key of this limiter's that is no id's log. */
   aside(name: string): Uint8Array {
-    return encoder.encode(`${this.keyspace}!${name}`);
+    return toUtf8(`${this.keyspace}!${name}`);
   }
 
   of(id: string): Uint8Array {
@@ -90,12 +89,12 @@ export class Keys {
       return at + part.length;
     };
     if (this.isZset) {
-      if (id.length > MAX_ZSET_ID_LENGTH) return put(put(from, [HASHED]), encoder.encode(this.#hash(id)));
-      return id.isWellFormed() ? put(from, encoder.encode(id)) : put(put(from, [NOT_UTF8]), utf16(id));
+      if (id.length > MAX_ZSET_ID_LENGTH) return put(put(from, [HASHED]), toUtf8(this.#hash(id)));
+      return id.isWellFormed() ? put(from, toUtf8(id)) : put(put(from, [NOT_UTF8]), utf16(id));
     }
-    const plain = id.length <= MAX_ID_BYTES && id.isWellFormed() && !id.includes('{') && encoder.encode(id);
+    const plain = id.length <= MAX_ID_BYTES && id.isWellFormed() && !id.includes('{') && toUtf8(id);
     if (plain && plain.length <= MAX_ID_BYTES) return put(from, plain);
     // The # replaces the colon, so that no id can spell a hashed one.
-    return put(from - 1, encoder.encode(`#${this.#hash(id)}`));
+    return put(from - 1, toUtf8(`#${this.#hash(id)}`));
   }
 }

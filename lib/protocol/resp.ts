@@ -1,5 +1,7 @@
 // RESP2 as JavaScript values, for the app's own client and for commands that decide nothing.
 
+import { fromUtf8, toUtf8 } from './utf8';
+
 export class ErrorReply {
   constructor(readonly message: string) {}
 }
@@ -8,13 +10,12 @@ export type Reply = Uint8Array | number | null | ErrorReply | Reply[];
 export type Word = string | Uint8Array;
 
 const [ARRAY, BULK, INTEGER, ERROR, SIMPLE, CR, LF] = [0x2a, 0x24, 0x3a, 0x2d, 0x2b, 0x0d, 0x0a];
-const [encoder, decoder] = [new TextEncoder(), new TextDecoder()];
 
 export function textOf(reply: Reply | undefined): string {
   return reply instanceof ErrorReply
     ? reply.message
     : ArrayBuffer.isView(reply)
-      ? decoder.decode(reply)
+      ? fromUtf8(reply)
       : `${reply}`;
 }
 
@@ -53,8 +54,8 @@ export function encodeAll(values: readonly unknown[]): Uint8Array {
     } else if (Array.isArray(value)) {
       header(ARRAY, value.length);
       for (const item of value) write(item);
-    } else if (typeof value === 'string') write(encoder.encode(value));
-    else if (value instanceof ErrorReply) line(encoder.encode(`-${value.message.replace(/[\r\n]/g, ' ')}`));
+    } else if (typeof value === 'string') write(toUtf8(value));
+    else if (value instanceof ErrorReply) line(toUtf8(`-${value.message.replace(/[\r\n]/g, ' ')}`));
     else if (typeof value === 'number') header(INTEGER, value);
     else header(BULK, -1);
   }
@@ -72,7 +73,7 @@ export function decodeAll(bytes: Uint8Array): Reply[] {
     const [from, to] = [at + 1, bytes.indexOf(CR, at)];
     at = to + 2;
     if (kind === SIMPLE) return bytes.subarray(from, to);
-    if (kind === ERROR) return new ErrorReply(decoder.decode(bytes.subarray(from, to)));
+    if (kind === ERROR) return new ErrorReply(fromUtf8(bytes.subarray(from, to)));
     const isNegative = bytes[from] === ERROR;
     let number = 0;
     for (let digit = isNegative ? from + 1 : from; digit < to; digit++)

@@ -2,6 +2,7 @@
 
 import { invalid, misuse } from '../errors';
 import { defined, type Fields, fields, optionalFunction, optionalName, wholeNumber } from '../input';
+import { fromUtf8 } from '../protocol/utf8';
 import { isBlank, readUrl, type UrlFields } from './url';
 
 interface Address {
@@ -53,7 +54,8 @@ function secret(argument: string, value: unknown): string | undefined {
 
 function pem(argument: string, value: unknown): string | undefined {
   if (Array.isArray(value)) return value.map((one) => pem(argument, one)).join('\n');
-  const text = ArrayBuffer.isView(value) ? new TextDecoder().decode(value) : secret(argument, value);
+  // A file may start with a byte order mark, which counts as white space.
+  const text = ArrayBuffer.isView(value) ? fromUtf8(value).trimStart() : secret(argument, value);
   // An environment variable often holds line breaks as \n.
   return text?.replaceAll('\\n', '\n');
 }
@@ -139,8 +141,13 @@ function readSentinels(given: Fields): Target {
   return { addresses, access, cluster: false, sentinel };
 }
 
+/** Not `instanceof`, since under jsdom the global class is not that of `node:url`. */
+function isUrlObject(value: unknown): value is URL {
+  return Object.prototype.toString.call(value) === '[object URL]';
+}
+
 function readOptionalUrl(argument: string, value: unknown): UrlFields | undefined {
-  const text = secret(argument, value instanceof URL ? value.href : value);
+  const text = secret(argument, isUrlObject(value) ? value.href : value);
   return text === undefined || isBlank(text) ? undefined : readUrl(argument, text);
 }
 
@@ -159,7 +166,7 @@ function readServer(argument: string, given: Fields): Target {
 }
 
 function readOption(option: unknown): Target {
-  if (option === undefined || typeof option === 'string' || option instanceof URL)
+  if (option === undefined || typeof option === 'string' || isUrlObject(option))
     return readServer('redis', { url: option });
   if (typeof option !== 'object' || option === null)
     throw invalid('redis', option, 'a URL or an object such as { host, port }');

@@ -3,6 +3,7 @@
 import type { Policy } from '../../limiter/policy';
 import { type Request, SETTLED_BEFORE, TOO_OLD, writeRequest } from '../../limiter/request';
 import type { Platform } from '../../platform/platform';
+import { randomUuid } from '../../platform/uuid';
 import { warn } from '../../warnings';
 import { HAS_WEAK_REFS, type Weak, weak } from '../../weak';
 import { detached } from '../recent';
@@ -48,7 +49,7 @@ export class MemoryTable {
 
   /** No other table has it, in any process. */
   get name(): string {
-    this.#name ??= crypto.randomUUID();
+    this.#name ??= randomUuid();
     return this.#name;
   }
 

@@ -3,6 +3,7 @@
 // One address may be a proxy that routes a script by its first key, and would then count the others
 // on the wrong server without a word. So a beacon is set, and looked for from many random keys.
 
+import { randomUuid } from '../../platform/uuid';
 import { TIME_CLOCK } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
 import { ErrorReply } from '../../protocol/resp';
@@ -53,9 +54,9 @@ export class Colocation {
   async #search(other: Keys): Promise<boolean | undefined> {
     const connection = this.#connection;
     const { source } = connection.codec.script('colocation', TIME_CLOCK);
-    const beacon = this.#own.aside(crypto.randomUUID());
+    const beacon = this.#own.aside(randomUuid());
     const step = (key: Uint8Array, name: string) => ['EVAL', source, '2', key, beacon, name];
-    const looks = Array.from({ length: LOOKS }, () => step(other.aside(crypto.randomUUID()), 'look'));
+    const looks = Array.from({ length: LOOKS }, () => step(other.aside(randomUuid()), 'look'));
     const responses = await connection
       .sendAll([step(beacon, 'light'), ...looks, step(beacon, 'clear')])
       .catch(() => []);

@@ -21,7 +21,7 @@ export interface Bridge {
 
 /** Gives nothing for settings, and throws for an object that is neither those nor a client. */
 export function bridgeFor(option: unknown): Bridge | undefined {
-  if (typeof option !== 'object' || option === null || option instanceof URL) return undefined;
+  if (typeof option !== 'object' || option === null) return undefined;
   if (isIoredis(option)) return ioredisBridge(option);
   if (isNodeRedis(option)) return nodeRedisBridge(option);
   const { then, sendCommand, get, eval: evaluate } = option as Record<string, unknown>;
