@@ -80,6 +80,46 @@ describe.each(Object.keys(WAYS))('%s', (way) => {
     expect([mostKeys, await servers[0].client.dbsize()]).toEqual([20, 20]);
   });
 
+  /** Charges `user` and a budget as a request would that has its own connection and limiters. */
+  async function request(url, user) {
+    const options = { ...strictRedis(await WAYS[way](url)), prefix: 'sl:' };
+    const [limiter, budget] = [open(2, 600, options), open(30, 600, options)];
+    const entries = [
+      { limiter, id: user },
+      { limiter: budget, id: 'all' },
+    ];
+    const outcome = await RateLimiter.consumeAll(entries);
+    const counts = await Promise.all([limiter.peek('nobody'), limiter.peek(user), budget.peek('all')]);
+    await Promise.all([limiter.close(), budget.close()]);
+    return [outcome.allowed, ...counts.map(({ count }) => count)];
+  }
+
+  test('a connection for each request takes a few commands, and charges a group in one', async () => {
+    const commands = [];
+    const url = await startGateway(({ name, keys }) => {
+      if (name.startsWith('EVAL')) commands.push(keys.filter((key) => !key.includes('!')).length);
+      return servers[0];
+    });
+    expect(await request(url, 'a')).toEqual([true, 0, 1, 1]);
+    commands.length = 0;
+    expect(await inTurn(2, () => request(url, 'a'))).toEqual([
+      [true, 0, 2, 2],
+      [false, 0, 2, 2],
+    ]);
+    // The beacon's three steps, the group, and the peeks.
+    expect(commands).toEqual([1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1]);
+    expect(await servers[0].client.dbsize()).toBe(2);
+  });
+
+  test('a connection for each request is exact behind twemproxy', async () => {
+    const url = await startTwemproxy(servers);
+    const outcomes = await inTurn(IDS, (index) => request(url, index % 20));
+    const expected = (index) => [index < 30, 0, index >= 20 && index < 30 ? 2 : 1, Math.min(index + 1, 30)];
+    expect(outcomes).toEqual(outcomes.map((_, index) => expected(index)));
+    const keys = await Promise.all(servers.map(({ client }) => client.keys('*')));
+    expect([keys.flat().length, keys.every(({ length }) => length > 1)]).toEqual([21, true]);
+  });
+
   const refuseTime = ({ name, script, keys }) => {
     if (name.startsWith('EVAL') && keys.length === 0)
       return 'ERR Lua scripts without any input keys are not supported.';

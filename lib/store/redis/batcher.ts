@@ -1,12 +1,12 @@
 // Gathers calls into batches. Limiters share one if their calls can share a command and a deadline.
 
 import { RateLimiterError } from '../../errors';
-import { RESET } from '../../limiter/request';
+import { CHECK, RESET } from '../../limiter/request';
 import { MAX_CALLS } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
 import { WeakValues } from '../../weak';
-import { StoreFailure } from '../store';
-import type { Batch, Call } from './call';
+import { type MaybePromise, StoreFailure } from '../store';
+import type { Call } from './call';
 import { Colocation } from './colocation';
 import type { Connection } from './connection';
 import { launch } from './flight';
@@ -18,6 +18,13 @@ const MAX_PENDING = 250_000;
 const batchers = new WeakMap<Connection, WeakValues<string, Batcher>>();
 const resolved = Promise.resolve();
 
+/** Entries on several servers are only checked, and `consumeAll` then charges each, as on a cluster. */
+async function dissolveUnless(isTogether: MaybePromise<boolean>, calls: readonly Call[]): Promise<boolean> {
+  if (await isTogether) return true;
+  for (const call of calls) call.request = { ...call.request, operation: CHECK, group: undefined };
+  return false;
+}
+
 export class Batcher {
   readonly colocation: Colocation;
   readonly #connection: Connection;
@@ -26,8 +33,8 @@ export class Batcher {
   #calls: Call[] = [];
   #startedAt = 0;
   #isFlushDue = false;
-  /** Batches that wait, in order, to learn whether their keys may share a command. */
-  #held: Batch[] | undefined;
+  /** The last of the batches that wait, in order, to learn whether their keys may share a command. */
+  #lastHeld: Promise<void> | undefined;
   #overflow: StoreFailure | undefined;
 
   private constructor(connection: Connection, keys: Keys, maxWaitMs: number) {
@@ -63,9 +70,11 @@ export class Batcher {
       for (const call of calls) this.#refuse(call);
       return;
     }
-    if (this.#calls.length + calls.length > MAX_CALLS) this.#flush();
+    const isTogether = this.colocation.holdsGroup(calls);
+    if (isTogether !== true || this.#calls.length + calls.length > MAX_CALLS) this.#flush();
     for (const call of calls) this.#add(call);
-    this.#schedule(calls.length);
+    if (isTogether === true) this.#schedule(calls.length);
+    else this.#launchInTurn(this.#calls.splice(0), dissolveUnless(isTogether, calls));
   }
 
   #refuse(call: Call): void {
@@ -105,23 +114,21 @@ export class Batcher {
     const calls = this.#calls;
     if (calls.length === 0) return;
     this.#calls = [];
-    const batch = this.#waits.watch(calls, this.#startedAt);
-    if (this.#held) {
-      this.#held.push(batch);
-      return;
-    }
     const [{ id, keys }] = calls;
     const hasOneKey = calls.every((call) => call.id === id && call.keys === keys);
-    const mayShare = hasOneKey || this.colocation.includes(this.#keys);
-    if (typeof mayShare === 'boolean') {
+    this.#launchInTurn(calls, hasOneKey || this.colocation.allowsBatch(calls));
+  }
+
+  #launchInTurn(calls: readonly Call[], mayShare: MaybePromise<boolean>): void {
+    const batch = this.#waits.watch(calls, this.#startedAt);
+    if (!this.#lastHeld && typeof mayShare === 'boolean') {
       launch(this.#connection, batch, !mayShare);
       return;
     }
-    const held = [batch];
-    this.#held = held;
-    void mayShare.then((isOneServer) => {
-      this.#held = undefined;
-      for (const one of held) if (one.calls.length > 0) launch(this.#connection, one, !isOneServer);
+    const held: Promise<void> = Promise.all([mayShare, this.#lastHeld]).then(([isOneServer]) => {
+      if (this.#lastHeld === held) this.#lastHeld = undefined;
+      if (batch.calls.length > 0) launch(this.#connection, batch, !isOneServer);
     });
+    this.#lastHeld = held;
   }
 }

@@ -14,7 +14,8 @@ export interface Call {
   readonly caller: Caller;
   readonly keys: Keys;
   readonly id: string;
-  readonly request: Request;
+  /** A group whose keys prove to lie on several servers becomes checks, before it is sent. */
+  request: Request;
   readonly resolve: (result: never) => void;
   readonly reject: (failure: StoreFailure) => void;
   isSettled: boolean;

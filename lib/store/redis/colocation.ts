@@ -2,18 +2,23 @@
 //
 // One address may be a proxy that routes a script by its first key, and would then count the others
 // on the wrong server without a word. So a beacon is set, and looked for from many random keys.
+// That would be most of the work of a connection that serves one request, so the search waits until
+// enough keys have come together to repay it.
 
 import { randomUuid } from '../../platform/uuid';
 import { TIME_CLOCK } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
 import { ErrorReply } from '../../protocol/resp';
 import type { MaybePromise } from '../store';
+import type { Call } from './call';
 import type { Connection } from './connection';
 import { isCrossSlot } from './refusals';
 
 /** With nine tenths of the keys on the beacon's server, all looks would find it once in 700,000 times. */
 const LOOKS = 128;
 const RETRY_MS = 1000;
+/** So many keys get a command or a look of their own before the search is made. */
+const KEYS_BEFORE_SEARCH = 16;
 
 interface Finding {
   verdict: MaybePromise<boolean>;
@@ -27,10 +32,31 @@ export class Colocation {
   readonly #own: Keys;
   /** By the other keys' prefix, which may have a hash tag or a route of its own. */
   readonly #findings = new Map<string, Finding>();
+  #keysSeen = 0;
 
   constructor(connection: Connection, own: Keys) {
     this.#connection = connection;
     this.#own = own;
+  }
+
+  /** Whether a batch's keys may share a command. */
+  allowsBatch(calls: readonly Call[]): MaybePromise<boolean> {
+    if (this.#isEarly) this.#keysSeen += calls.length;
+    return !this.#isEarly && this.includes(this.#own);
+  }
+
+  /** Whether a group with keys of `other` is worth a try. `holdsGroup` has the last word. */
+  allowsGroup(other: Keys): MaybePromise<boolean> {
+    return this.#isEarly || this.includes(other);
+  }
+
+  /** Whether these very keys lie on one server. */
+  holdsGroup(calls: readonly Call[]): MaybePromise<boolean> {
+    if (calls.length < 2) return true;
+    if (!this.#isEarly && calls.every(({ keys }) => this.includes(keys) === true)) return true;
+    this.#keysSeen += calls.length;
+    const [first, ...others] = calls.map(({ keys, id }) => keys.of(id));
+    return this.#compare(others, first).then((verdict) => verdict === true);
   }
 
   /** Whether all keys with `other`'s prefix lie on a server that has keys with this one's. */
@@ -42,7 +68,8 @@ export class Colocation {
       return known.verdict;
 
     const finding: Finding = { verdict: false, until: Number.POSITIVE_INFINITY, recoveries };
-    finding.verdict = this.#search(other).then((verdict) => {
+    const samples = Array.from({ length: LOOKS }, () => other.aside(randomUuid()));
+    finding.verdict = this.#compare(samples).then((verdict) => {
       if (verdict === undefined) finding.until = timers.now() + RETRY_MS;
       finding.verdict = verdict === true;
       return finding.verdict;
@@ -51,14 +78,25 @@ export class Colocation {
     return finding.verdict;
   }
 
-  async #search(other: Keys): Promise<boolean | undefined> {
+  /** The search is needed, and would not pay yet. */
+  get #isEarly(): boolean {
+    const connection = this.#connection;
+    return (
+      this.#keysSeen <= KEYS_BEFORE_SEARCH &&
+      connection.transport.topology === 'unknown' &&
+      !connection.hasSlots
+    );
+  }
+
+  /** Whether the keys lie on the server of `home`, which is by default a random one of our own. */
+  async #compare(keys: readonly Uint8Array[], home?: Uint8Array): Promise<boolean | undefined> {
     const connection = this.#connection;
     const { source } = connection.codec.script('colocation', TIME_CLOCK);
     const beacon = this.#own.aside(randomUuid());
     const step = (key: Uint8Array, name: string) => ['EVAL', source, '2', key, beacon, name];
-    const looks = Array.from({ length: LOOKS }, () => step(other.aside(randomUuid()), 'look'));
+    const looks = keys.map((key) => step(key, 'look'));
     const responses = await connection
-      .sendAll([step(beacon, 'light'), ...looks, step(beacon, 'clear')])
+      .sendAll([step(home ?? beacon, 'light'), ...looks, step(home ?? beacon, 'clear')])
       .catch(() => []);
     const replies = responses.slice(0, -1).map(({ reply }) => reply);
     connection.hasSlots ||= replies.some(

@@ -69,7 +69,7 @@ export class RedisStore implements Store, Caller {
 
   openGroup(policies: readonly Policy[]): MaybePromise<Group | undefined> {
     const verdicts = policies.map((policy) =>
-      this.#batcher.colocation.includes(keysByPolicy.get(policy) as Keys),
+      this.#batcher.colocation.allowsGroup(keysByPolicy.get(policy) as Keys),
     );
     const open = (all: unknown[]) => (all.includes(false) ? undefined : new CallGroup(this.#batcher));
     if (verdicts.every((verdict) => typeof verdict === 'boolean')) return open(verdicts);
