@@ -32,6 +32,8 @@ export interface Addon {
   ): number;
   countCommands(commands: Uint8Array): number;
   reconnect(session: Session, server: string, cause: string): void;
+  /** Tries once to replace the connections that Redis closed while they were unused. */
+  reopen(session: Session): void;
   provideLogin(session: Session, username: string | undefined, password: string): void;
   refuseLogin(session: Session, cause: string): void;
   hold(session: Session, held: boolean): void;

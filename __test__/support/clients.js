@@ -10,9 +10,11 @@ const PACKAGES = {
   ioredis: process.env.TEST_IOREDIS ?? 'ioredis',
   iovalkey: 'iovalkey',
   'node-redis': process.env.TEST_NODE_REDIS ?? 'redis',
+  'node-redis 5': 'redis5',
 };
 const RECONNECT_MS = 20;
 
+const isNodeRedis = (library) => library.startsWith('node-redis');
 const load = (library) => require(PACKAGES[library]);
 
 async function close(client) {
@@ -37,7 +39,7 @@ async function whenReady(client) {
 
 /** A client that is not connected yet. */
 function create(library, url, options) {
-  if (library !== 'node-redis')
+  if (!isNodeRedis(library))
     return track(new (load(library))(url, { retryStrategy: () => RECONNECT_MS, ...options }));
   return track(
     load(library).createClient({ url, socket: { reconnectStrategy: () => RECONNECT_MS }, ...options }),
@@ -47,7 +49,7 @@ function create(library, url, options) {
 /** A client that keeps trying to connect. */
 function startConnecting(library, url, options) {
   const client = create(library, url, options);
-  if (library === 'node-redis') client.connect().catch(() => {});
+  if (isNodeRedis(library)) client.connect().catch(() => {});
   return client;
 }
 
@@ -68,24 +70,22 @@ async function connectCluster(library, { nodes }, { through = (node) => node.url
     };
   const seeds = Object.values(addresses);
   const { Cluster, createCluster } = load(library);
-  const client =
-    library === 'node-redis'
-      ? createCluster({
-          // Copies: node-redis turns reconnection off in an address that it reads the slots from.
-          rootNodes: seeds.map((socket) => ({ socket: { ...socket } })),
-          nodeAddressMap: (address) => addresses[address] && { ...addresses[address] },
-          defaults: login,
-          ...options,
-        })
-      : new Cluster(seeds, { natMap: addresses, redisOptions: login, ...options });
+  const client = isNodeRedis(library)
+    ? createCluster({
+        // Copies: node-redis turns reconnection off in an address that it reads the slots from.
+        rootNodes: seeds.map((socket) => ({ socket: { ...socket } })),
+        nodeAddressMap: (address) => addresses[address] && { ...addresses[address] },
+        defaults: login,
+        ...options,
+      })
+    : new Cluster(seeds, { natMap: addresses, redisOptions: login, ...options });
   return whenReady(track(client));
 }
 
-function connectSentinels(library, { redis: { sentinels, name } }) {
-  const client =
-    library === 'node-redis'
-      ? load(library).createSentinel({ name, sentinelRootNodes: sentinels })
-      : new (load(library))({ name, sentinels });
+function connectSentinels(library, { redis: { sentinels, name } }, options) {
+  const client = isNodeRedis(library)
+    ? load(library).createSentinel({ name, sentinelRootNodes: sentinels, ...options })
+    : new (load(library))({ name, sentinels, ...options });
   return whenReady(track(client));
 }
 

@@ -2,9 +2,10 @@
 
 import { closed } from '../errors';
 import type { Timers } from '../platform/platform';
+import type { Interruptions } from '../store/redis/interruptions';
 import { StoreFailure } from '../store/store';
 import { Hold, heldTooLong, lost } from './permit';
-import type { Steps } from './steps';
+import type { Answer, Steps } from './steps';
 import type { PermitContext } from './store';
 
 const RENEWALS_PER_LEASE = 3;
@@ -31,8 +32,8 @@ interface Lease {
   /** False while the permit runs on the word of `onStoreError`. */
   isBacked: boolean;
   isRenewing: boolean;
-  /** The connection's, when Redis last had the permit. */
-  recoveries: number;
+  /** The connection's count of them when Redis last had the permit. */
+  interruptions: number;
 }
 
 /** An error reply is the end of a command. Silence is not. */
@@ -43,6 +44,7 @@ export function mayRunLate({ mayHaveRun, error }: StoreFailure): boolean {
 export class Leases {
   readonly #context: PermitContext;
   readonly #steps: Steps;
+  readonly #interruptions: Interruptions;
   readonly #timers: Timers;
   readonly #periodMs: number;
   readonly #trustedMs: number;
@@ -56,6 +58,7 @@ export class Leases {
   constructor(context: PermitContext, steps: Steps) {
     this.#context = context;
     this.#steps = steps;
+    this.#interruptions = steps.connection.interruptions;
     this.#timers = context.platform.timers;
     this.#periodMs = context.policy.leaseMs / RENEWALS_PER_LEASE;
     this.#trustedMs = context.policy.leaseMs * TRUSTED_SHARE;
@@ -70,29 +73,31 @@ export class Leases {
     return this.#timers.now() < sentAt + this.#trustedMs;
   }
 
-  /** `sentAt` is undefined for a permit that Redis did not give. */
-  start(ticket: Ticket, sentAt: number | undefined, onEnd: () => void): Hold {
+  /** `grant` is undefined for a permit that Redis did not give. */
+  start(ticket: Ticket, grant: Answer | undefined, onEnd: () => void): Hold {
     const now = this.#timers.now();
     const lease: Lease = {
       ticket,
       hold: new Hold((reason) => {
         this.#leases.delete(lease);
+        if (this.#leases.size === 0) this.#interruptions.unwatch(this.#writeBack);
         const freeing = this.free(ticket);
         onEnd();
         if (reason) this.#context.onLost(ticket.id, reason);
         return freeing;
       }),
       heldUntil: now + this.#context.policy.maxHoldMs,
-      validUntil: (sentAt ?? now) + this.#trustedMs,
-      isBacked: sentAt !== undefined,
+      validUntil: (grant?.sentAt ?? now) + this.#trustedMs,
+      isBacked: grant !== undefined,
       isRenewing: false,
-      recoveries: this.#steps.connection.recoveries,
+      interruptions: grant?.interruptions ?? this.#interruptions.count,
     };
     this.#leases.add(lease);
+    this.#interruptions.watch(this.#writeBack);
     this.#watch(lease);
     this.#keepTicking();
     if (!lease.isBacked) this.#retryLater(ticket, () => this.#renew(lease));
-    else if (lease.validUntil < now + 2 * this.#periodMs) this.#renew(lease);
+    else if (lease.validUntil < now + 2 * this.#periodMs || this.#mayBeGone(lease)) this.#renew(lease);
     return lease.hold;
   }
 
@@ -118,6 +123,15 @@ export class Leases {
     for (const { hold } of this.#leases) hold.end(closed());
     this.retry();
   }
+
+  /** Redis may have restarted, or been replaced, since it last had the permit. */
+  #mayBeGone(lease: Lease): boolean {
+    return lease.interruptions !== this.#interruptions.count;
+  }
+
+  readonly #writeBack = (): void => {
+    for (const lease of this.#leases) if (this.#mayBeGone(lease)) this.#renew(lease);
+  };
 
   /** One timer for all, so that an id's renewals share a command. */
   #keepTicking(): void {
@@ -151,22 +165,23 @@ export class Leases {
 
   async #renew(lease: Lease): Promise<void> {
     if (!this.#isAlive(lease) || lease.isRenewing) return;
-    const { ticket, isBacked } = lease;
+    const { ticket } = lease;
+    const claims = !lease.isBacked || this.#mayBeGone(lease);
     const { wasSent } = ticket;
     [lease.isRenewing, ticket.wasSent] = [true, true];
-    const outcome = await this.#steps.take(ticket.id, isBacked ? 'renew' : 'claim', ticket.token);
-    const { recoveries } = this.#steps.connection;
+    const outcome = await this.#steps.take(ticket.id, claims ? 'claim' : 'renew', ticket.token);
     lease.isRenewing = false;
     if (outcome instanceof StoreFailure) {
       ticket.wasSent = wasSent || outcome.mayHaveRun;
-      ticket.isInDoubt ||= !isBacked && mayRunLate(outcome);
+      ticket.isInDoubt ||= claims && mayRunLate(outcome);
       if (this.#isAlive(lease)) this.#carryOn(lease);
     } else if (outcome.holds) {
       [lease.isBacked, lease.validUntil] = [true, outcome.sentAt + this.#trustedMs];
-      lease.recoveries = recoveries;
-    } else if (isBacked && recoveries > lease.recoveries && this.#runsWithoutRedis) {
-      // Redis lost it in an outage that fell between two renewals.
-      if (this.#isAlive(lease)) this.#carryOn(lease);
+      lease.interruptions = outcome.interruptions;
+      if (this.#mayBeGone(lease)) this.#renew(lease);
+    } else if (!claims && this.#mayBeGone(lease)) {
+      // The connection changed while the renewal was on its way.
+      this.#renew(lease);
     } else {
       lease.hold.end(lost('Redis no longer has it'));
     }

@@ -12,7 +12,7 @@ import { destinationOf } from '../transport/destination';
 import { identityOf, WeakValues } from '../weak';
 import { Leases, mayRunLate, type Ticket } from './leases';
 import { Permit } from './permit';
-import { Steps } from './steps';
+import { type Answer, Steps } from './steps';
 import { type PermitContext, type PermitStore, Siblings } from './store';
 
 const siblingsByKeyspace = new WeakValues<string, Siblings>();
@@ -79,6 +79,7 @@ export class RedisPermits implements PermitStore {
 
   async #acquire(id: string, limit: number): Promise<Permit> {
     const ticket = { id, token: randomUuid(), wasSent: true, isInDoubt: false };
+    this.#connection.interruptions.writeBackFirst();
     const outcome = await this.#steps.take(id, limit, ticket.token, this.#context.policy.maxWaitMs);
     if (outcome instanceof StoreFailure) {
       ticket.wasSent = ticket.isInDoubt = mayRunLate(outcome);
@@ -86,7 +87,7 @@ export class RedisPermits implements PermitStore {
     }
     const { holds, count, sentAt } = outcome;
     if (!holds) return new Permit(limit, count, false);
-    if (this.#leases.isValid(sentAt)) return new Permit(limit, count, false, this.#hold(ticket, sentAt));
+    if (this.#leases.isValid(sentAt)) return new Permit(limit, count, false, this.#hold(ticket, outcome));
     // Another process may have the place by now.
     const late = new RateLimiterError('STORE_TIMEOUT', "Redis's answer came after leaseSeconds had passed");
     this.#outage.noteFailure(new StoreFailure(late, true, false));
@@ -105,8 +106,8 @@ export class RedisPermits implements PermitStore {
     return new Permit(inForce, count, true);
   }
 
-  #hold(ticket: Ticket, sentAt?: number) {
+  #hold(ticket: Ticket, grant?: Answer) {
     this.#siblings.counts.add(ticket.id, 1);
-    return this.#leases.start(ticket, sentAt, () => this.#siblings.free(ticket.id));
+    return this.#leases.start(ticket, grant, () => this.#siblings.free(ticket.id));
   }
 }

@@ -18,6 +18,8 @@ export interface Answer {
   readonly count: number;
   /** Redis began the lease no earlier than this. */
   readonly sentAt: number;
+  /** The connection's count of them at that time. */
+  readonly interruptions: number;
 }
 
 interface Step {
@@ -92,7 +94,7 @@ export class Steps {
     const steps = queue.splice(0, STEPS_PER_COMMAND).filter((step) => !step.isSettled);
     if (steps.length === 0) return;
     const { timers, transport } = this.connection;
-    const sentAt = timers.now();
+    const [sentAt, interruptions] = [timers.now(), this.connection.interruptions.count];
     const maxWaitMs = Math.max(1, ...steps.map(({ deadline }) => Math.ceil(deadline - sentAt)));
     const args = [`${this.leaseMs}`, ...steps.flatMap(({ action, token }) => [`${action}`, token])];
     for (const step of steps) step.isSent = true;
@@ -100,7 +102,7 @@ export class Steps {
       const { reply } = await this.connection.runScript('permits', [this.keys.of(id)], args, { maxWaitMs });
       this.outage.noteAnswer(true);
       for (const [index, count] of (reply as number[]).entries())
-        steps[index].settle({ holds: count > 0, count: Math.abs(count), sentAt });
+        steps[index].settle({ holds: count > 0, count: Math.abs(count), sentAt, interruptions });
     } catch (thrown) {
       const { error, mayHaveRun, isOutage } = thrown as StoreFailure;
       const isOverload =

@@ -3,21 +3,25 @@
 import type { Timers } from '../platform/platform';
 import type { Bridge } from './clients/bridge';
 import { FIRST_KEY, readCommands } from './clients/command';
+import { Detour } from './clients/detour';
 import { type Pipeline, ServerQueue } from './clients/server-queue';
-import type { Receiver, SendOptions, Transport, TransportSettings } from './transport';
+import type { LinkWatcher, Receiver, SendOptions, Transport, TransportSettings } from './transport';
 
 export class ClientTransport implements Transport {
   readonly topology: Transport['topology'];
   readonly resends = true;
-  readonly #bridge: Bridge;
+  readonly #route: Detour;
   readonly #timers: Timers;
   readonly #settings: TransportSettings;
   /** By address, so that one dead shard affects only its own keys. */
   readonly #servers = new Map<string, ServerQueue>();
+  #watcher: LinkWatcher | undefined;
 
   constructor(bridge: Bridge, timers: Timers, settings: TransportSettings) {
     this.topology = bridge.topology;
-    this.#bridge = bridge;
+    this.#route = new Detour(bridge, timers, () => {
+      for (const server of this.#servers.values()) server.noteDisconnection();
+    });
     this.#timers = timers;
     this.#settings = settings;
   }
@@ -31,7 +35,7 @@ export class ClientTransport implements Transport {
     const deadline = this.#timers.now() + maxWaitMs;
     const pipelines = new Map<string, Pipeline>();
     for (const [index, command] of readCommands(commands).entries()) {
-      const address = this.#bridge.serverOf(command[FIRST_KEY]);
+      const address = this.#route.serverOf(command[FIRST_KEY]);
       const pipeline = pipelines.get(address) ?? { receiver, deadline, indexes: [], commands: [] };
       pipelines.set(address, pipeline);
       pipeline.indexes.push(index);
@@ -40,21 +44,30 @@ export class ClientTransport implements Transport {
     for (const [address, pipeline] of pipelines) this.#server(address).send(pipeline);
   }
 
-  /** The connection is the client's to drop. */
-  reconnect(): void {}
+  reconnect(address: string): void {
+    const key = this.#servers.get(address)?.key;
+    if (key !== undefined) void this.#route.check(key);
+  }
+
+  watch(watcher: LinkWatcher | undefined): void {
+    this.#watcher = watcher;
+    for (const server of this.#servers.values()) server.watch(watcher);
+  }
 
   close(): void {
     for (const server of this.#servers.values()) server.close();
+    this.#route.close();
   }
 
   #server(address: string): ServerQueue {
+    const known = this.#servers.get(address);
+    if (known) return known;
     const { timeoutMs, onRecovery } = this.#settings;
-    const server =
-      this.#servers.get(address) ??
-      new ServerQueue(address, this.#bridge, this.#timers, {
-        timeoutMs,
-        onRecovery: () => this.isHealthy && onRecovery(),
-      });
+    const server = new ServerQueue(address, this.#route, this.#timers, {
+      timeoutMs,
+      onRecovery: () => this.isHealthy && onRecovery(),
+    });
+    server.watch(this.#watcher);
     this.#servers.set(address, server);
     return server;
   }

@@ -7,7 +7,7 @@ import type { Destination } from './transport';
 
 /** Reads the `redis` option: the app's own client, or where the Rust connection should go. */
 export function destinationOf(platform: Platform, option: unknown): Destination {
-  const bridge = bridgeFor(option);
+  const bridge = bridgeFor(option, platform.timers);
   if (bridge === undefined) return platform.nativeDestination(option);
   return {
     key: `client ${identityOf(option as object)}`,

@@ -2,15 +2,19 @@
 
 import type { Addon, Listener, NativeTarget, Session } from '../addon';
 import { closed, messageOf, misuse, RateLimiterError } from '../errors';
+import { timers } from '../platform/node-timers';
 import { CredentialSource, type Login } from './credentials';
 import { withOpenKeys } from './private-key';
 import type { Target } from './target';
-import type { Receiver, SendOptions, Transport, TransportSettings } from './transport';
+import type { LinkWatcher, Receiver, SendOptions, Transport, TransportSettings } from './transport';
 
 // The numbers of `src/node/report.rs`.
-const [OUTCOMES, DOWN, UP, CLUSTER, LOGIN_WANTED, CRASHED] = [0, 1, 2, 3, 4, 5];
+const [OUTCOMES, DOWN, UP, CLUSTER, LOGIN_WANTED, CRASHED, DISCONNECTED, CONNECTED] = [
+  0, 1, 2, 3, 4, 5, 6, 7,
+];
 const [REPLIED, TIMED_OUT, MAY_HAVE_RUN] = [0, 2, 4];
 const [HEAD_WORDS, GROUP_WORDS] = [2, 5];
+const REOPEN_PAUSE_MS = 100;
 
 /** One `send`, until each of its commands has an outcome. */
 interface Batch {
@@ -47,6 +51,10 @@ export class NativeTransport implements Transport {
   #held = false;
   readonly #batches = new Map<number, Batch>();
   #lastBatch = 0;
+  #watcher: LinkWatcher | undefined;
+  /** The last news of a connection was its end. */
+  #isDisconnected = false;
+  #isReopenDue = false;
 
   /** Checks the TLS settings. Nothing starts before the first `send`. */
   constructor(addon: Addon, target: Target, settings: TransportSettings) {
@@ -86,6 +94,11 @@ export class NativeTransport implements Transport {
     if (this.#session) this.#addon.reconnect(this.#session, server, cause);
   }
 
+  watch(watcher: LinkWatcher | undefined): void {
+    this.#watcher = watcher;
+    if (this.#isDisconnected) this.#noteDisconnection();
+  }
+
   /** Pending commands fail with `CLOSED`. A later `send` would start afresh. */
   close(): void {
     this.#stop(closed());
@@ -101,6 +114,8 @@ export class NativeTransport implements Transport {
       else if (event === CLUSTER) this.topology = 'cluster';
       else if (event === LOGIN_WANTED) void this.#credentials?.ask();
       else if (event === CRASHED) this.#crash('its thread crashed');
+      else if (event === DISCONNECTED) this.#noteDisconnection();
+      else if (event === CONNECTED) this.#noteConnection();
     };
     this.#listener = listener;
     return this.#addon.startSession(this.#target, this.#settings.timeoutMs, listener, idleResource());
@@ -110,6 +125,23 @@ export class NativeTransport implements Transport {
     if (!this.#session) return;
     if (typeof answer === 'string') this.#addon.refuseLogin(this.#session, answer);
     else this.#addon.provideLogin(this.#session, answer.username, answer.password);
+  }
+
+  /** An attempt that fails is reported as another disconnection. */
+  #noteDisconnection(): void {
+    this.#isDisconnected = true;
+    this.#watcher?.disconnected();
+    if (!this.#watcher || this.#isReopenDue) return;
+    this.#isReopenDue = true;
+    timers.later(REOPEN_PAUSE_MS, () => {
+      this.#isReopenDue = false;
+      if (this.#watcher && this.#session) this.#addon.reopen(this.#session);
+    });
+  }
+
+  #noteConnection(): void {
+    this.#isDisconnected = false;
+    this.#watcher?.connected();
   }
 
   #recover(): void {

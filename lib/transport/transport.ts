@@ -19,6 +19,13 @@ export interface SendOptions {
   readonly slot?: number;
 }
 
+/** Hears of connections, whether or not any command fails. */
+export interface LinkWatcher {
+  disconnected(): void;
+  /** A server can be reached again, or for the first time. */
+  connected(): void;
+}
+
 export interface Transport {
   /** `'unknown'` is one address, which may be a proxy. It becomes `'cluster'` if that redirects. */
   readonly topology: 'sentinel' | 'cluster' | 'unknown';
@@ -28,8 +35,10 @@ export interface Transport {
   readonly isHealthy: boolean;
   /** Sends RESP commands, given in a row, and keeps their order for each server. */
   send(commands: Uint8Array, options: SendOptions, receiver: Receiver): void;
-  /** Gives up the connection to a server that can no longer be trusted, if the transport owns it. */
+  /** Seeks a new connection in place of one to a server that can no longer be trusted. */
   reconnect(server: string, cause: string): void;
+  /** While it has a watcher, it looks for a lost server even with nothing to send. That is no outage. */
+  watch(watcher: LinkWatcher | undefined): void;
   close(): void;
 }
 

@@ -30,6 +30,8 @@ pub fn arguments(report: Report) -> Arguments {
         Report::Cluster => 3,
         Report::LoginWanted => 4,
         Report::Crashed => 5,
+        Report::Disconnected => 6,
+        Report::Connected => 7,
     };
     (event, None, None)
 }

@@ -106,6 +106,11 @@ pub fn reconnect(session: &External<Session>, server: String, cause: String) {
 }
 
 #[napi(catch_unwind)]
+pub fn reopen(session: &External<Session>) {
+    session.submit(Request::Reopen);
+}
+
+#[napi(catch_unwind)]
 pub fn provide_login(session: &External<Session>, username: Option<String>, password: String) {
     session.submit(Request::Login(Ok(Login { username, password })));
 }

@@ -16,7 +16,12 @@ use std::time::Duration;
 
 pub enum Request {
     Send(Vec<Command>),
-    Reconnect { server: String, cause: String },
+    Reconnect {
+        server: String,
+        cause: String,
+    },
+    /// Try once to replace the connections that Redis closed while they were unused.
+    Reopen,
     Login(Answer),
 }
 
@@ -32,6 +37,10 @@ pub enum Report {
     LoginWanted,
     /// The thread panicked, and the commands that it held are lost.
     Crashed,
+    /// A connection has ended, or `Request::Reopen` has failed. That alone is no outage.
+    Disconnected,
+    /// A connection has opened.
+    Connected,
 }
 
 pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
@@ -97,6 +106,7 @@ impl Driver {
         match request {
             Request::Send(commands) => self.router.submit(commands, out),
             Request::Reconnect { server, cause } => self.router.reconnect(&server, &cause, out),
+            Request::Reopen => self.router.reopen(),
             Request::Login(answer) => self.router.provide_login(&answer),
         }
     }
@@ -135,6 +145,13 @@ impl Driver {
         }
         if !self.outcomes.groups.is_empty() {
             (self.report)(Report::Outcomes(std::mem::take(&mut self.outcomes)));
+        }
+        let links = std::mem::take(&mut self.router.links);
+        if links.has_lost {
+            (self.report)(Report::Disconnected);
+        }
+        if links.has_opened {
+            (self.report)(Report::Connected);
         }
         if self.is_up != Some(true) && !is_down && self.router.is_connected() {
             self.is_up = Some(true);

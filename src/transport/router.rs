@@ -8,7 +8,7 @@ use super::fault::{Fault, FaultKind};
 use super::locator::Locator;
 use super::outcomes::Outcomes;
 use super::queue::Queue;
-use super::server::{Redirect, RoutingNews, Server};
+use super::server::{LinkNews, Redirect, RoutingNews, Server};
 use super::target::{Address, Topology};
 use crate::slot::SLOTS;
 use slab::Slab;
@@ -28,6 +28,7 @@ pub struct Router {
     unrouted: Queue,
     /// Also set when a server that was given as a single one turns out to redirect.
     pub is_cluster: bool,
+    pub links: LinkNews,
 }
 
 impl Router {
@@ -41,6 +42,7 @@ impl Router {
             leaving: Vec::new(),
             unrouted: Queue::new(places.join(", "), connector.timeout),
             is_cluster: matches!(target.topology, Topology::Cluster),
+            links: LinkNews::default(),
             connector,
         };
         if router.is_fixed() {
@@ -88,6 +90,12 @@ impl Router {
         self.rediscover();
     }
 
+    pub fn reopen(&mut self) {
+        for (_, server) in &mut self.servers {
+            server.reopen();
+        }
+    }
+
     /// Open connections change to a new login too, since their own is about to expire.
     pub fn provide_login(&mut self, answer: &Answer) {
         self.connector.credentials.provide(answer);
@@ -104,7 +112,7 @@ impl Router {
             self.poll_locator(cx, out);
             let mut news = RoutingNews::default();
             for (_, server) in &mut self.servers {
-                server.poll(cx, &mut news, out);
+                server.poll(cx, &mut news, &mut self.links, out);
             }
             let has_redirected = !news.redirected.is_empty();
             for (command, redirect) in news.redirected {

@@ -22,7 +22,7 @@ const STABLE_AFTER: Duration = Duration::from_secs(2);
 const MAX_REDIRECTS: u8 = 16;
 
 enum Link {
-    /// Redis closed an unused connection. That is no outage: the next command reconnects.
+    /// Redis closed an unused connection. That is no outage: the next command reconnects, or `reopen`.
     Idle,
     Connecting(BoxFuture<'static, Result<Connection, Fault>>),
     Open(Box<Pipeline>),
@@ -44,6 +44,14 @@ pub struct RoutingNews {
     pub is_stale: bool,
 }
 
+/// What has become of connections since the last report.
+#[derive(Default)]
+pub struct LinkNews {
+    /// One has ended, or could not be reopened.
+    pub has_lost: bool,
+    pub has_opened: bool,
+}
+
 pub struct Server {
     pub address: Address,
     pub queue: Queue,
@@ -55,6 +63,8 @@ pub struct Server {
     link: Link,
     stage: Stage,
     attempts: usize,
+    /// No command asked for this connection attempt, so its failure is no outage.
+    is_reopening: bool,
 }
 
 impl Server {
@@ -69,6 +79,7 @@ impl Server {
             link: Link::Idle,
             stage: Stage::default(),
             attempts: 0,
+            is_reopening: false,
         };
         server.connect();
         server
@@ -87,7 +98,13 @@ impl Server {
     }
 
     /// Does all that can be done now.
-    pub fn poll(&mut self, cx: &mut Context, news: &mut RoutingNews, out: &mut Outcomes) {
+    pub fn poll(
+        &mut self,
+        cx: &mut Context,
+        news: &mut RoutingNews,
+        links: &mut LinkNews,
+        out: &mut Outcomes,
+    ) {
         loop {
             let has_changed = match &mut self.link {
                 Link::Idle if self.queue.is_empty() => false,
@@ -96,7 +113,17 @@ impl Server {
                     true
                 }
                 Link::Connecting(attempt) => match attempt.poll_unpin(cx) {
+                    Poll::Ready(Err(_))
+                        if self.is_reopening
+                            && self.queue.is_empty()
+                            && !self.queue.is_closed() =>
+                    {
+                        (self.link, self.attempts) = (Link::Idle, 0);
+                        (news.is_stale, links.has_lost) = (true, true);
+                        true
+                    }
                     Poll::Ready(result) => {
+                        links.has_opened |= result.is_ok();
                         self.finish_attempt(result, out);
                         true
                     }
@@ -105,7 +132,7 @@ impl Server {
                 Link::Open(_) => match self.exchange(cx, news, out) {
                     Ok(()) => false,
                     Err(ending) => {
-                        news.is_stale = true;
+                        (news.is_stale, links.has_lost) = (true, true);
                         self.finish_connection(ending, out);
                         true
                     }
@@ -131,7 +158,16 @@ impl Server {
         }
     }
 
+    /// Tries once to replace a connection that Redis closed while it was unused.
+    pub fn reopen(&mut self) {
+        if matches!(self.link, Link::Idle) {
+            self.connect();
+            self.is_reopening = true;
+        }
+    }
+
     fn connect(&mut self) {
+        self.is_reopening = false;
         let pause = BACKOFF_MS[self.attempts.min(BACKOFF_MS.len() - 1)];
         self.attempts += 1;
         self.stage = Stage::default();

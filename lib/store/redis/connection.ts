@@ -6,6 +6,7 @@ import { decodeAll, ErrorReply, encodeAll, type Reply, type Word } from '../../p
 import type { Destination, SendOptions, Transport } from '../../transport/transport';
 import { WeakValues } from '../../weak';
 import { StoreFailure } from '../store';
+import { Interruptions } from './interruptions';
 import { isDemotion, isUnknownScript, mayForbidTime, refusal } from './refusals';
 
 /** A connection goes when the last limiter that holds it is closed or collected. */
@@ -23,6 +24,7 @@ export interface Response {
 
 export class Connection {
   readonly transport: Transport;
+  readonly interruptions: Interruptions;
   readonly codec: Codec;
   readonly timers: Timers;
   readonly timeoutMs: number;
@@ -55,6 +57,7 @@ export class Connection {
         for (const listener of this.onRecovery.values()) listener();
       },
     });
+    this.interruptions = new Interruptions(this.transport);
   }
 
   /**

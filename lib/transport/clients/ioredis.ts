@@ -1,15 +1,17 @@
 // ioredis, and iovalkey, which is a fork of it.
 
 import slotOf from 'cluster-key-slot';
-import type { Bridge } from './bridge';
+import type { Bridge, Copy } from './bridge';
 import { type Argument, FIRST_KEY, readKeyPrefix } from './command';
+import { type Emitter, onFirst } from './events';
 
 type Method = (words: Argument[]) => Promise<unknown>;
 
-interface Ioredis {
+interface Ioredis extends Emitter {
   readonly status: string;
   readonly isCluster?: boolean;
-  readonly stream?: { readonly writable: boolean };
+  readonly stream?: { readonly writable: boolean; unref?(): void };
+  readonly condition?: { readonly select: number } | null;
   /** On a cluster, each slot's nodes, the primary first. */
   readonly slots?: readonly (readonly string[] | undefined)[];
   readonly options: {
@@ -17,12 +19,18 @@ interface Ioredis {
     readonly port?: number;
     readonly path?: string;
     readonly name?: string;
+    readonly db?: number;
     readonly sentinels?: unknown;
     readonly keyPrefix?: Argument | null;
     readonly stringNumbers?: boolean;
     readonly redisOptions?: { readonly stringNumbers?: boolean };
   };
   connect(): Promise<unknown>;
+  disconnect(): void;
+  select(db: number): Promise<unknown>;
+  duplicate(overrides: object): Ioredis;
+  /** On a cluster. */
+  nodes(): Ioredis[];
   readonly evalBuffer: Method;
   readonly evalshaBuffer: Method;
 }
@@ -37,10 +45,11 @@ export function ioredisBridge(client: Ioredis): Bridge {
   const keyPrefix = readKeyPrefix(client.options.keyPrefix);
   const address = sentinels ? `the Sentinels' ${name}` : (path ?? `${host}:${port}`);
   const prefixBytes = Buffer.byteLength(keyPrefix);
+  const nodeOf = (key: Argument) => client.slots?.[slotOf(key)]?.[0];
   return {
     topology: client.isCluster ? 'cluster' : sentinels ? 'sentinel' : 'unknown',
     keyPrefix,
-    serverOf: (key) => (client.isCluster ? (client.slots?.[slotOf(key)]?.[0] ?? 'a cluster') : address),
+    serverOf: (key) => (client.isCluster ? (nodeOf(key) ?? 'a cluster') : address),
     state() {
       // With lazyConnect, any first command would do this.
       if (client.status === 'wait') client.connect().catch(() => {});
@@ -58,6 +67,33 @@ export function ioredisBridge(client: Ioredis): Bridge {
       const reply = command[0] === 'EVAL' ? client.evalBuffer(words) : client.evalshaBuffer(words);
       return stringNumbers ? reply.then(withNumbers) : reply;
     },
+    onceLost(key, listener) {
+      const owner = client.isCluster && nodeOf(key);
+      const isOwner = ({ options }: Ioredis) => `${options.host}:${options.port}` === owner;
+      const connection = client.isCluster ? client.nodes().find(isOwner) : client;
+      return connection && onFirst(connection, ['close'], listener);
+    },
+    copy: () => copyOf(client),
+  };
+}
+
+function copyOf(client: Ioredis): Copy {
+  const copy = client.duplicate({
+    lazyConnect: true,
+    retryStrategy: null,
+    sentinelRetryStrategy: null,
+    reconnectOnError: null,
+    failoverDetector: false,
+  });
+  copy.on('error', () => {});
+  return {
+    bridge: ioredisBridge(copy),
+    connect: () => copy.connect().then(() => copy.stream?.unref?.()),
+    async selectDatabase() {
+      const db = client.condition?.select;
+      if (db !== undefined && db !== client.options.db) await copy.select(db);
+    },
+    close: () => copy.disconnect(),
   };
 }
 

@@ -8,8 +8,8 @@ import type { Timers } from '../../platform/platform';
 import { ErrorReply, encodeAll } from '../../protocol/resp';
 import type { ErrorCode } from '../../public';
 import { type Weak, weak } from '../../weak';
-import type { Receiver, TransportSettings } from '../transport';
-import type { Bridge } from './bridge';
+import type { LinkWatcher, Receiver, TransportSettings } from '../transport';
+import type { Route } from './bridge';
 import { type Argument, type Command, FIRST_KEY } from './command';
 import { Stagger } from './stagger';
 
@@ -29,6 +29,12 @@ export interface Pipeline {
   readonly commands: Command[];
 }
 
+/** The look for a server that is down or has lost its connection, by a script on `key`. */
+interface Search {
+  readonly key: Argument;
+  nextProbeAt: number;
+}
+
 /** A command that got no reply. */
 class Loss {
   constructor(readonly cause: string) {}
@@ -41,21 +47,26 @@ function outcomeOf(error: unknown): ErrorReply | Loss {
 }
 
 export class ServerQueue {
+  /** That of the last command, which stands for the server. */
+  key: Argument | undefined;
   readonly #address: string;
-  readonly #bridge: Bridge;
+  readonly #route: Route;
   readonly #timers: Timers;
   readonly #settings: TransportSettings;
   readonly #stagger: Stagger;
   #unsent: Pipeline[] = [];
   readonly #sent = new Set<Pipeline>();
-  /** While this is set, commands fail with it at once, and a script on `key` looks for the server. */
-  #fault: { readonly error: RateLimiterError; readonly key: Argument; nextProbeAt: number } | undefined;
+  /** While this is set, commands fail with it at once. */
+  #fault: RateLimiterError | undefined;
+  #search: Search | undefined;
+  #watcher: LinkWatcher | undefined;
+  #stopListening: (() => void) | undefined;
   #silentMs = 0;
   #isTicking = false;
 
-  constructor(address: string, bridge: Bridge, timers: Timers, settings: TransportSettings) {
+  constructor(address: string, route: Route, timers: Timers, settings: TransportSettings) {
     this.#address = address;
-    this.#bridge = bridge;
+    this.#route = route;
     this.#timers = timers;
     this.#settings = settings;
     this.#stagger = new Stagger(timers);
@@ -67,24 +78,39 @@ export class ServerQueue {
 
   send(pipeline: Pipeline): void {
     if (this.#fault) {
-      fail(pipeline, this.#fault.error, false);
+      fail(pipeline, this.#fault, false);
       return;
     }
     if (this.#sent.size + this.#unsent.length === 0) this.#silentMs = 0;
+    this.key = pipeline.commands[0][FIRST_KEY];
     this.#unsent.push(pipeline);
     this.#flush();
     if (!this.#isTicking) this.#tickLater();
   }
 
+  watch(watcher: LinkWatcher | undefined): void {
+    this.#stopListening?.();
+    [this.#watcher, this.#stopListening] = [watcher, undefined];
+    if (!watcher && this.isHealthy) this.#search = undefined;
+    this.#listen();
+  }
+
+  noteDisconnection(): void {
+    if (!this.#watcher || this.key === undefined) return;
+    this.#watcher.disconnected();
+    this.#startSearch(this.key);
+  }
+
   close(): void {
     this.#failAll(closed());
     this.#fault = undefined;
+    this.watch(undefined);
   }
 
   #flush(): void {
     while (this.#unsent.length > 0 && this.#sent.size < MAX_IN_FLIGHT) {
       const [pipeline] = this.#unsent;
-      const state = this.#bridge.state(pipeline.commands[0][FIRST_KEY]);
+      const state = this.#route.state(pipeline.commands[0][FIRST_KEY]);
       if (state === 'closed') {
         this.#goDown(pipeline, 'STORE_UNAVAILABLE', 'the client is closed, or was never connected');
         return;
@@ -99,7 +125,7 @@ export class ServerQueue {
 
   #call(command: Command): Promise<unknown> {
     try {
-      return this.#bridge.call(command).catch(outcomeOf);
+      return this.#route.call(command).catch(outcomeOf);
     } catch (error) {
       return Promise.resolve(outcomeOf(error));
     }
@@ -122,6 +148,8 @@ export class ServerQueue {
     }
     this.#sent.delete(pipeline);
     this.#silentMs = 0;
+    if (this.#search) this.#endSearch();
+    else this.#listen();
     pipeline.receiver.replied(Uint32Array.from(pipeline.indexes), encodeAll(replies), this.#address);
     this.#flush();
   }
@@ -149,9 +177,10 @@ export class ServerQueue {
   }
 
   #goDown({ commands }: Pipeline, code: ErrorCode, cause: string): void {
-    this.#fault = { error: this.#error(code, cause), key: commands[0][FIRST_KEY], nextProbeAt: 0 };
-    this.#failAll(this.#fault.error);
-    ServerQueue.#watch(weak(this), this.#timers);
+    this.#fault = this.#error(code, cause);
+    this.#failAll(this.#fault);
+    this.#watcher?.disconnected();
+    this.#startSearch(commands[0][FIRST_KEY]);
   }
 
   #failAll(error: RateLimiterError): void {
@@ -160,32 +189,50 @@ export class ServerQueue {
     this.#sent.clear();
   }
 
+  #listen(): void {
+    if (!this.#watcher || this.#stopListening || this.#search || this.key === undefined) return;
+    if (this.#route.state(this.key) !== 'ready') this.noteDisconnection();
+    else this.#stopListening = this.#route.onceLost(this.key, () => this.noteDisconnection());
+  }
+
+  #startSearch(key: Argument): void {
+    this.#stopListening?.();
+    this.#stopListening = undefined;
+    this.#search = { key, nextProbeAt: 0 };
+    ServerQueue.#keepProbing(weak(this), this.#search, this.#timers);
+  }
+
   /** Holds the queue weakly, so that a dropped limiter can be collected during an outage. */
-  static #watch(reference: Weak<ServerQueue>, timers: Timers): void {
+  static #keepProbing(reference: Weak<ServerQueue>, search: Search, timers: Timers): void {
     timers.later(PROBE_PAUSE_MS, () => {
       const queue = reference.deref();
-      if (queue === undefined || queue.isHealthy) return;
-      void queue.#probe();
-      ServerQueue.#watch(reference, timers);
+      if (queue === undefined || queue.#search !== search) return;
+      void queue.#probe(search);
+      ServerQueue.#keepProbing(reference, search, timers);
     });
   }
 
-  async #probe(): Promise<void> {
-    const fault = this.#fault;
-    if (fault === undefined) return;
-    const { key } = fault;
-    if (this.#bridge.state(key) !== 'ready') return;
+  async #probe(search: Search): Promise<void> {
+    const { key } = search;
+    if (this.#route.state(key) !== 'ready') return;
     // After a failover on a cluster, nothing goes to this address any more.
-    if (this.#bridge.serverOf(key) === this.#address) {
-      if (this.#timers.now() < fault.nextProbeAt) return;
-      fault.nextProbeAt = this.#timers.now() + PROBE_PATIENCE_MS;
+    if (this.#route.serverOf(key) === this.#address) {
+      if (this.#timers.now() < search.nextProbeAt) return;
+      search.nextProbeAt = this.#timers.now() + PROBE_PATIENCE_MS;
       // A script, since a client may send a read to a replica.
       const reply = await this.#call(['EVAL', 'return 1', '1', key]);
-      fault.nextProbeAt = 0;
-      if (reply instanceof Loss || fault !== this.#fault) return;
+      search.nextProbeAt = 0;
+      if (reply instanceof Loss || search !== this.#search) return;
     }
-    this.#fault = undefined;
-    this.#settings.onRecovery();
+    this.#endSearch();
+  }
+
+  #endSearch(): void {
+    const wasDown = !this.isHealthy;
+    [this.#fault, this.#search] = [undefined, undefined];
+    this.#watcher?.connected();
+    this.#listen();
+    if (wasDown) this.#settings.onRecovery();
   }
 }
 

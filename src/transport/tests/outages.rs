@@ -128,6 +128,23 @@ async fn an_idle_close_is_no_outage() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn reopening_tries_once_and_its_failure_is_no_outage() {
+    let mut rig = on_scripts(|| Act::ReplyAndHangUp("+OK\r\n".into()));
+    rig.call("a").await;
+    rig.world.stop(1);
+    rig.driver.accept(Request::Reopen);
+    rig.pass(60_000).await;
+    assert_eq!(rig.world.state().dials.len(), 2);
+    assert_eq!(rig.links, ["opened", "lost", "lost"]);
+
+    rig.world.serve(1, |_| None);
+    rig.driver.accept(Request::Reopen);
+    rig.pass(1).await;
+    assert_eq!(rig.links[3..], ["opened"]);
+    assert_eq!(rig.events, ["up"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn pauses_between_attempts_grow_and_level_off() {
     let mut rig = Rig::single();
     assert_eq!(rig.call("a").await.fault, Some((Unreachable, false)));

@@ -66,6 +66,11 @@ impl World {
         self.state().servers.insert(port, Arc::new(behaviour));
     }
 
+    /// Refuses new connections, until `serve`.
+    pub fn stop(&self, port: u16) {
+        self.state().servers.remove(&port);
+    }
+
     /// The commands that start with `start` and have reached this port.
     pub fn heard(&self, port: u16, start: &str) -> Vec<String> {
         let state = self.state();
@@ -163,6 +168,8 @@ pub struct Rig {
     batches: u32,
     /// The outcomes so far, by batch and index.
     pub ended: HashMap<(u32, u32), Ended>,
+    /// The reports on single connections so far.
+    pub links: Vec<&'static str>,
     /// Every other report so far.
     pub events: Vec<&'static str>,
 }
@@ -177,6 +184,7 @@ impl Rig {
             world,
             batches: 0,
             ended: HashMap::new(),
+            links: Vec::new(),
             events: Vec::new(),
         }
     }
@@ -233,6 +241,8 @@ impl Rig {
                 Report::Up => self.events.push("up"),
                 Report::Cluster => self.events.push("cluster"),
                 Report::LoginWanted => self.events.push("login"),
+                Report::Disconnected => self.links.push("lost"),
+                Report::Connected => self.links.push("opened"),
                 Report::Crashed => unreachable!(),
             }
         }

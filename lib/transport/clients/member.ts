@@ -1,0 +1,25 @@
+// One connection of node-redis: a plain client, or a part of a pool, a cluster or a Sentinel client.
+
+import type { Command } from './command';
+import type { Emitter } from './events';
+
+export interface Member extends Emitter {
+  readonly isOpen: boolean;
+  readonly isReady: boolean;
+  readonly options?: { readonly database?: number; readonly socket?: object };
+  listenerCount(event: string): number;
+  sendCommand(command: Command, options?: object): Promise<unknown>;
+  duplicate(overrides: object): Member;
+  connect(): Promise<unknown>;
+  unref?(): void;
+  /** Version 4 has only `disconnect`. */
+  destroy?(): void;
+  disconnect(): Promise<unknown>;
+}
+
+/** How commands reach a kind of client. */
+export interface Caller {
+  call(command: Command): Promise<unknown>;
+  /** The connection that the last command went by. */
+  member?: Member;
+}
