@@ -31,8 +31,6 @@ async function runSeed(make, clock, seed, hasShards) {
   const random = seeded(seed);
   const all = ['a', 'b', 'c'].map((name) => makeLimits(make, random, name));
   const { consumeAll } = all[0].limiter.constructor;
-  // The first group waits to learn where its keys lie, and would lose its place in the order.
-  await consumeAll(all.map(({ limiter }) => ({ limiter, id: 'first', cost: 0 })));
   const charges = [];
   const outcomes = new Set();
 

@@ -31,6 +31,8 @@ export class Batcher {
   readonly #keys: Keys;
   readonly #waits: Waits;
   #calls: Call[] = [];
+  /** For the groups among them that are not yet known to lie on one server. */
+  readonly #groupChecks: Promise<boolean>[] = [];
   #startedAt = 0;
   #isFlushDue = false;
   /** The last of the batches that wait, in order, to learn whether their keys may share a command. */
@@ -70,11 +72,11 @@ export class Batcher {
       for (const call of calls) this.#refuse(call);
       return;
     }
+    if (this.#calls.length + calls.length > MAX_CALLS) this.#flush();
     const isTogether = this.colocation.holdsGroup(calls);
-    if (isTogether !== true || this.#calls.length + calls.length > MAX_CALLS) this.#flush();
+    if (isTogether !== true) this.#groupChecks.push(dissolveUnless(isTogether, calls));
     for (const call of calls) this.#add(call);
-    if (isTogether === true) this.#schedule(calls.length);
-    else this.#launchInTurn(this.#calls.splice(0), dissolveUnless(isTogether, calls));
+    this.#schedule(calls.length);
   }
 
   #refuse(call: Call): void {
@@ -116,7 +118,10 @@ export class Batcher {
     this.#calls = [];
     const [{ id, keys }] = calls;
     const hasOneKey = calls.every((call) => call.id === id && call.keys === keys);
-    this.#launchInTurn(calls, hasOneKey || this.colocation.allowsBatch(calls));
+    let mayShare = hasOneKey || this.colocation.allowsBatch(calls);
+    if (this.#groupChecks.length > 0)
+      mayShare = Promise.all([mayShare, ...this.#groupChecks.splice(0)]).then((all) => !all.includes(false));
+    this.#launchInTurn(calls, mayShare);
   }
 
   #launchInTurn(calls: readonly Call[], mayShare: MaybePromise<boolean>): void {

@@ -32,6 +32,8 @@ export class Colocation {
   readonly #own: Keys;
   /** By the other keys' prefix, which may have a hash tag or a route of its own. */
   readonly #findings = new Map<string, Finding>();
+  /** The groups that were found on one server before the search. */
+  readonly #checkedGroups = new Set<string>();
   #keysSeen = 0;
 
   constructor(connection: Connection, own: Keys) {
@@ -41,22 +43,22 @@ export class Colocation {
 
   /** Whether a batch's keys may share a command. */
   allowsBatch(calls: readonly Call[]): MaybePromise<boolean> {
-    if (this.#isEarly) this.#keysSeen += calls.length;
+    if (this.#isEarly) this.#keysSeen += calls.filter(({ request }) => !request.group).length;
     return !this.#isEarly && this.includes(this.#own);
   }
 
   /** Whether a group with keys of `other` is worth a try. `holdsGroup` has the last word. */
-  allowsGroup(other: Keys): MaybePromise<boolean> {
-    return this.#isEarly || this.includes(other);
+  allowsGroup(other: Keys): boolean {
+    return this.#isEarly || this.includes(other) !== false;
   }
 
   /** Whether these very keys lie on one server. */
   holdsGroup(calls: readonly Call[]): MaybePromise<boolean> {
     if (calls.length < 2) return true;
-    if (!this.#isEarly && calls.every(({ keys }) => this.includes(keys) === true)) return true;
-    this.#keysSeen += calls.length;
-    const [first, ...others] = calls.map(({ keys, id }) => keys.of(id));
-    return this.#compare(others, first).then((verdict) => verdict === true);
+    if (this.#isEarly) return this.#checkGroup(calls);
+    const verdicts = calls.map(({ keys }) => this.includes(keys));
+    if (verdicts.every((verdict) => verdict === true)) return true;
+    return Promise.all(verdicts).then((all) => !all.includes(false));
   }
 
   /** Whether all keys with `other`'s prefix lie on a server that has keys with this one's. */
@@ -86,6 +88,20 @@ export class Colocation {
       connection.transport.topology === 'unknown' &&
       !connection.hasSlots
     );
+  }
+
+  #checkGroup(calls: readonly Call[]): MaybePromise<boolean> {
+    this.#keysSeen += calls.length;
+    const name = JSON.stringify([
+      this.#connection.recoveries,
+      calls.map(({ keys, id }) => [keys.keyspace, id]),
+    ]);
+    if (this.#checkedGroups.has(name)) return true;
+    const [first, ...others] = calls.map(({ keys, id }) => keys.of(id));
+    return this.#compare(others, first).then((verdict) => {
+      if (verdict) this.#checkedGroups.add(name);
+      return verdict === true;
+    });
   }
 
   /** Whether the keys lie on the server of `home`, which is by default a random one of our own. */

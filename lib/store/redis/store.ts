@@ -7,7 +7,7 @@ import type { Keys } from '../../protocol/keys';
 import { type Reply, textOf } from '../../protocol/resp';
 import type { Decision } from '../../public';
 import { UnderWay } from '../../under-way';
-import type { Group, MaybePromise, Store, StoreContext, StoreFailure } from '../store';
+import type { Group, Store, StoreContext, StoreFailure } from '../store';
 import { Batcher } from './batcher';
 import type { Call, Caller } from './call';
 import type { Connection } from './connection';
@@ -67,22 +67,10 @@ export class RedisStore implements Store, Caller {
     await this.calls.drain();
   }
 
-  openGroup(policies: readonly Policy[]): MaybePromise<Group | undefined> {
-    const verdicts = policies.map((policy) =>
-      this.#batcher.colocation.allowsGroup(keysByPolicy.get(policy) as Keys),
-    );
-    const open = (all: unknown[]) => (all.includes(false) ? undefined : new CallGroup(this.#batcher));
-    if (verdicts.every((verdict) => typeof verdict === 'boolean')) return open(verdicts);
-    const { maxWaitMs } = this.#context.policy;
-    return new Promise((resolve) => {
-      const cancel = Number.isFinite(maxWaitMs)
-        ? this.#connection.timers.after(maxWaitMs, () => resolve(undefined))
-        : undefined;
-      void Promise.all(verdicts).then((all) => {
-        cancel?.();
-        resolve(open(all));
-      });
-    });
+  openGroup(policies: readonly Policy[]): Group | undefined {
+    const { colocation } = this.#batcher;
+    const mayShare = policies.every((policy) => colocation.allowsGroup(keysByPolicy.get(policy) as Keys));
+    return mayShare ? new CallGroup(this.#batcher) : undefined;
   }
 
   /** Tries the script, then every command that it may need, on an id that nobody has. */
