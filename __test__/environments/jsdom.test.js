@@ -11,6 +11,7 @@ const { atOnce } = require('../support/util');
 
 // As in Jest 29's jsdom.
 delete Crypto.prototype.randomUUID;
+delete URL.canParse;
 
 const IDS = ['a', 'ü', '\ufeffb', '{c}', 'é'.repeat(200)];
 

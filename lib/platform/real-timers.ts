@@ -28,8 +28,9 @@ export function isFake(timer: object): boolean {
 export function realTimers(builtins: Builtins): Timers {
   const { performance } = builtins;
   const { setTimeout, clearTimeout, setImmediate } = builtins.timers;
-  // sinon puts its own `now` on the object.
-  const now = (Object.getPrototypeOf(performance).now ?? performance.now).bind(performance);
+  // When sinon fakes the global, it also hides the real `now` of Node's object behind its own.
+  const clock = isFake(globalThis.performance) ? Object.getPrototypeOf(performance) : performance;
+  const now = (clock.now ?? performance.now).bind(performance);
   const areFake = [setTimeout, clearTimeout, setImmediate].some(isFake);
   return areFake ? socketTimers(builtins, now) : timersOf(builtins.timers, now);
 }

@@ -1,5 +1,7 @@
 // Redis URLs as people paste them. No message here repeats one, since it may hold a password.
 
+// Under jsdom the global one is another class, which may lack `canParse`.
+import { URL } from 'node:url';
 import { misuse } from '../errors';
 
 export interface UrlFields {
