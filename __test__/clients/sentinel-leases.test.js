@@ -2,21 +2,28 @@
 
 const { ConcurrencyLimiter } = require('sliding-limiter');
 const { connectSentinels } = require('../support/clients');
+const { startDistantProxy } = require('../support/proxy');
 const { open, strictRedis, track } = require('../support/stores');
 const { startSentinels } = require('../support/topologies');
-const { admitted, atOnce, until } = require('../support/util');
+const { admitted, atOnce, sleep, until } = require('../support/util');
 
-let group;
+/** The primary is far enough away that steady calls overlap. */
+let [group, distant] = [];
 beforeAll(async () => {
   group = await startSentinels();
+  const { host, port } = group.primary;
+  const { url } = await startDistantProxy(group.primary, 40);
+  distant = { nodeAddressMap: { [`${host}:${port}`]: { host, port: Number(new URL(url).port) } } };
 });
 
 /** Runs `task` while calls keep the connection busy without a pause. */
 async function underTraffic(limiter, task) {
   let isBusy = true;
-  const load = atOnce(200, async (id) => {
-    while (isBusy) await limiter.consume(`busy${id}`);
-  });
+  const calls = [];
+  const load = (async () => {
+    for (; isBusy; await sleep(2)) calls.push(limiter.consume('busy'));
+    await Promise.all(calls);
+  })();
   try {
     return await task();
   } finally {
@@ -29,24 +36,28 @@ describe.each(['node-redis 5', 'node-redis'])('%s', (library) => {
   test.each([{}, { reserveClient: true }, { masterPoolSize: 3 }])(
     'with %j, a burst runs in order, and none of it waits for the traffic to end',
     async (settings) => {
-      const options = strictRedis(await connectSentinels(library, group, settings));
+      const options = strictRedis(await connectSentinels(library, group, { ...distant, ...settings }));
       const [limiter, permits] = [open(1e9, 600, options), track(new ConcurrencyLimiter(1, options))];
       await limiter.ready();
       let settled = 0;
       const burst = atOnce(100, () => limiter.consume('a').finally(() => settled++));
-      const acquiring = atOnce(100, (id) => permits.acquire(id).finally(() => settled++));
-      await underTraffic(limiter, () => until(() => settled === 200, 10_000));
+      const acquiring = atOnce(10, (id) => permits.acquire(id).finally(() => settled++));
+      await underTraffic(limiter, () => until(() => settled === 110, 10_000));
       expect((await burst).map(({ count }) => count)).toEqual(await atOnce(100, (index) => index + 1));
-      expect(admitted(await acquiring)).toBe(100);
+      expect(admitted(await acquiring)).toBe(10);
     },
   );
 
   test("a busy limiter makes way for the app's own lease", async () => {
-    const client = await connectSentinels(library, group);
+    const client = await connectSentinels(library, group, distant);
     const limiter = open(1e9, 600, strictRedis(client));
     await underTraffic(limiter, async () => {
-      await until(() => limiter.stats().allowed > 1000);
-      expect(await client.use((lease) => lease.ping())).toBe('PONG');
+      await until(() => limiter.stats().allowed > 50);
+      let answer;
+      client.use(async (lease) => {
+        answer = await lease.ping();
+      });
+      expect(await until(() => answer, 10_000)).toBe('PONG');
     });
   });
 

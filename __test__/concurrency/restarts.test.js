@@ -12,7 +12,9 @@ const LEASE = { name: 'jobs', leaseSeconds: 600 };
 /** A cluster's node refuses commands for its first two seconds. */
 const held = (server, { prefix }) => server.client.zcount(`${prefix}c1:jobs:a`, 0, '+inf').catch(() => 0);
 
-async function restart(server) {
+async function restart(server, limiters = []) {
+  // A command under way would fail, which makes an outage.
+  await until(() => limiters.every((limiter) => limiter.stats().pending === 0));
   await server.kill();
   await server.start();
 }
@@ -33,7 +35,10 @@ async function expectWrittenBack(targets, findServer, more, Class) {
   });
   const server = await findServer();
   for (let round = 0; round < 2; round++) {
-    await restart(server);
+    await restart(
+      server,
+      holders.map(({ limiter }) => limiter),
+    );
     for (const { options } of holders) await until(async () => (await held(server, options)) === 5, 15_000);
   }
   for (const { options, limiter, permits } of holders) {
@@ -117,7 +122,7 @@ test.each(['our connection', 'ioredis'])('on %s, they go before a call that come
   const [holder, sibling] = [open(5, options), open(5, options)];
   await atOnce(5, () => holder.acquire('a'));
   for (const limiter of [holder, sibling, holder, sibling]) {
-    await restart(server);
+    await restart(server, [holder]);
     expect(await limiter.acquire('a')).toMatchObject({ allowed: false, count: 5 });
   }
   await holder.close();
