@@ -1,10 +1,10 @@
 // On a platform that freezes the process once its handler's promise resolves, nothing may be left to do by then.
 
 const { Hono } = require('hono');
-const { settled } = require('sliding-limiter/http');
-const { open: openPermits } = require('../concurrency/support');
+const { countOf, open: openPermits } = require('../concurrency/support');
 const { FRAMEWORKS } = require('../support/apps');
 const { stopLater } = require('../support/cleanup');
+const { inProcess } = require('../support/processes');
 const { startRedis } = require('../support/redis');
 const { open, strictRedis } = require('../support/stores');
 const { sleep } = require('../support/util');
@@ -17,9 +17,9 @@ const eventFor = (method) => ({
   requestContext: { domainName: 'example.com', http: { method, path: '/', sourceIp: '192.0.2.1' } },
 });
 
-let [limiter, permits, metered, limited] = [];
+let [options, limiter, permits, metered, limited] = [];
 beforeEach(async () => {
-  const options = strictRedis((await startRedis()).url);
+  options = strictRedis((await startRedis()).url);
   [limiter, permits] = [open(1e6, 600, options), openPermits(1, options)];
   metered = { limiter, key: () => 'a', cost: () => 100, actualCost: () => sleep(50, 5000) };
   limited = { limiter: permits, key: () => 'a' };
@@ -71,27 +71,26 @@ test.each(Object.keys(FRAMEWORKS))("%s uses Vercel's waitUntil", async (name) =>
   await expectNothingLeft();
 });
 
-test.each([
-  [
-    'Express',
-    () => {
-      const { concurrencyLimit, rateLimit } = require('sliding-limiter/express');
-      const app = require('express')().use(concurrencyLimit(limited), rateLimit(metered), (_, res) =>
-        res.end(),
-      );
-      return require('serverless-http')(app);
-    },
-  ],
-  [
-    'Fastify',
-    () => {
-      const plugin = require('sliding-limiter/fastify');
-      const app = require('fastify')().addHook('onRequest', plugin.concurrencyLimit(limited));
-      return require('@fastify/aws-lambda')(app.register(plugin, metered).get('/', async () => 'text'));
-    },
-  ],
-])('settled() waits for %s on Lambda', async (_, makeHandler) => {
-  expect((await makeHandler()(eventFor('GET'), {})).statusCode).toBe(200);
-  await settled();
+// In a process of its own, since Jest cannot load what Fastify's `inject` needs.
+test.each(['Express', 'Fastify'])('settled() waits for %s on Lambda', async (name) => {
+  const invoke = async (Limiter, { name, event, options }) => {
+    const [limiter, permits] = [new Limiter(1e6, 600, options), new Limiter.ConcurrencyLimiter(1, options)];
+    const actualCost = () => require('node:timers/promises').setTimeout(50, 5000);
+    const metered = { limiter, key: () => 'a', cost: () => 100, actualCost };
+    const adapter = require(`sliding-limiter/${name.toLowerCase()}`);
+    const limited = adapter.concurrencyLimit({ limiter: permits });
+    const handlers = {
+      Express: (app = require('express')()) =>
+        require('serverless-http')(app.use(limited, adapter.rateLimit(metered), (_, res) => res.end())),
+      Fastify: (app = require('fastify')().addHook('onRequest', limited)) =>
+        require('@fastify/aws-lambda')(app.register(adapter, metered).get('/', async () => 'text')),
+    };
+    const { statusCode } = await handlers[name]()(event, {});
+    await require('sliding-limiter/http').settled();
+    console.log(JSON.stringify([statusCode, permits.stats().allowed]));
+    process.exit();
+  };
+  expect((await inProcess(invoke, { name, event: eventFor('GET'), options })).result).toEqual([200, 1]);
+  expect(await countOf(permits, '192.0.2.1')).toBe(0);
   await expectNothingLeft();
 });

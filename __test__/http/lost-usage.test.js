@@ -168,6 +168,9 @@ describe('at a shutdown', () => {
       expect(await count(DAY)).toBe(15_000);
     });
 
+    // Fastify itself waits for its requests.
+    if (name === 'Fastify') return;
+
     test('it waits only for a time, and a request that ends later is still counted', async () => {
       const { closeLimits } = await startBusy(flat(), 6500);
       await closeLimits();
@@ -230,7 +233,7 @@ describe("the app's functions run in the request's async context", () => {
       await until(() => sockets.length === USERS.length);
       for (const socket of sockets) socket.destroy();
     };
-    const handle = (response) => response.write('start') && sockets.push(response.socket);
+    const handle = (response) => sockets.push(response.socket);
     expect(await contextsOf(name, handle, true, hangUp)).toEqual(USERS);
   });
 

@@ -49,7 +49,7 @@ describe.each(TRANSPORTS)('through %s', (transport) => {
     await cut(limiter);
     expect([await flood(limiter), limiter.stats().unwritten]).toEqual([more, more]);
     // The first write gets through, and its reply does not.
-    link.dropsAtNextScript = true;
+    link.dropsAtNextMarker = true;
     link.mend();
     await until(async () => (await count(DAY)) > 45);
     await until(() => limiter.peek('b').then(({ degraded }) => degraded));

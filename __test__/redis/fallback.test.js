@@ -1,6 +1,7 @@
 // The counts of `onStoreError: 'memory'`: what they start from, and who shares them.
 
 const RateLimiter = require('sliding-limiter');
+const { create } = require('../support/clients');
 const { inProcess } = require('../support/processes');
 const { startRedis, stoppedRedis } = require('../support/redis');
 const { open, PATIENT, track } = require('../support/stores');
@@ -174,6 +175,12 @@ describe('it is one per process', () => {
       true,
       true,
     ]);
+  });
+
+  test('also where each request has a client of its own', async () => {
+    await server.kill();
+    const request = () => make(5, { redis: create('node-redis', server.url) }).consume('a');
+    expect([admitted(await inTurn(20, request)), warnings().length]).toEqual([5, 1]);
   });
 
   test('also where each limiter is closed before the next is made', async () => {

@@ -14,9 +14,8 @@ const TRANSPORTS = ['our connection', 'ioredis', 'node-redis', 'wasm'];
 async function startLinkedRedis(transport = TRANSPORTS[0]) {
   const server = await startRedis();
   const rewrite = (words) => {
-    // A client's probe, with its one key and no argument, is no script of ours.
-    if (link.dropsAtNextScript && /^eval/i.test(words[0]) && words.length > 4)
-      [link.dropsAtNextScript, link.dropReplies] = [false, true];
+    if (link.dropsAtNextMarker && words.some((word) => /![\w-]+\{/.test(word)))
+      [link.dropsAtNextMarker, link.dropReplies] = [false, true];
     return words;
   };
   const link = await startProxy(server, { rewrite });

@@ -20,9 +20,9 @@ class Worker {
   #judge;
 
   /** `memory` gets its resident sizes. */
-  constructor(targets, judge, memory) {
+  constructor(targets, judge, { memory, work = 'all' } = {}) {
     this.#judge = judge;
-    this.#child = fork(require.resolve('./worker'), [JSON.stringify(targets)]);
+    this.#child = fork(require.resolve('./worker'), [JSON.stringify(targets), work]);
     stopLater(() => this.kill());
     this.#child.on('message', ({ pages, rss }) => {
       this.#heardAt = Date.now();
@@ -57,7 +57,7 @@ class Worker {
   }
 
   /** No fault was under way from `calmAt`. */
-  async stop(calmAt) {
+  async stop(calmAt = 0) {
     for (const [topology, time] of Object.entries(this.#healthyAt))
       if (time < calmAt) this.#judge.fail(`${topology}: a process did not return to Redis`);
     this.#isEnding = true;
@@ -75,7 +75,8 @@ class Worker {
 function startCrew(targets, judge) {
   const workers = Array.from(
     { length: WORKERS },
-    (_, index) => new Worker(targets, judge, index < SURVIVORS ? judge.newMemoryLog() : undefined),
+    (_, index) =>
+      new Worker(targets, judge, { memory: index < SURVIVORS ? judge.newMemoryLog() : undefined }),
   );
   let [freezes, kills] = [0, 0];
   const freeze = (ms) => workers[freezes++ % WORKERS].freeze(ms);
@@ -86,6 +87,15 @@ function startCrew(targets, judge) {
     workers[index] = new Worker(targets, judge);
   }
 
+  // A process of its own, which no other fault hits.
+  const startDeployed = () => new Worker(targets, judge, { work: 'budget only' });
+  let deployed = startDeployed();
+
+  async function deploy() {
+    await deployed.stop();
+    deployed = startDeployed();
+  }
+
   const faults = [
     { name: 'freeze past a lease and a window', run: () => freeze(1.5 * LEASE_MS) },
     { name: 'kill and replace', run: replace },
@@ -93,7 +103,8 @@ function startCrew(targets, judge) {
     { name: 'freeze for most of a lease', run: () => freeze(0.8 * LEASE_MS) },
     { name: 'kill and replace', run: replace },
   ];
-  return { faults, stop: (calmAt) => Promise.all(workers.map((worker) => worker.stop(calmAt))) };
+  const stop = (calmAt) => Promise.all([deployed.stop(), ...workers.map((worker) => worker.stop(calmAt))]);
+  return { faults, deploy, stop };
 }
 
 module.exports = { startCrew };

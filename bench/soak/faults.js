@@ -1,5 +1,6 @@
 // The servers of the soak, and what is done to them.
 
+const { startProxy } = require('../../__test__/support/proxy');
 const { startRedis } = require('../../__test__/support/redis');
 const {
   isReplicating,
@@ -27,9 +28,13 @@ async function freeze(server, ms) {
   server.thaw();
 }
 
-/** Each fault has the topology that it hits, and says whether Redis may lose data by it. */
+/**
+ * Each fault has the topology that it hits, and says whether Redis may lose data by it, and whether a process
+ * shuts down as it ends.
+ */
 async function startServers(busyKeys) {
   const single = await startRedis();
+  const link = await startProxy(single);
   const { primary, replica, redis: sentinel } = await startSentinels();
   const cluster = await startCluster({ replicas: true, nodeTimeoutMs: 3000 });
   const shards = cluster.primaries.map((node, index) => [node, cluster.replicas[index]]);
@@ -56,15 +61,37 @@ async function startServers(busyKeys) {
     await single.start();
   }
 
+  async function cutLink() {
+    link.cut();
+    await sleep(4000);
+    link.mend();
+  }
+
+  async function loseReplies() {
+    for (let loss = 0; loss < 10; loss++) {
+      link.dropReplies = true;
+      await sleep(30);
+      link.mend();
+      await sleep(200);
+    }
+  }
+
   const faults = [
-    { name: 'freeze', topology: 'single', run: () => freeze(single, 3000) },
+    { name: 'cut the link', topology: 'single', deploys: true, run: cutLink },
+    { name: 'lose replies', topology: 'single', run: loseReplies },
+    { name: 'freeze', topology: 'single', deploys: true, run: () => freeze(single, 3000) },
     { name: 'reshard', topology: 'cluster', run: reshard },
+    {
+      name: 'freeze',
+      topology: 'sentinel',
+      run: async () => freeze(await primaryOf([primary, replica]), 700),
+    },
     { name: 'kill and restart', topology: 'single', losesData: true, run: restart },
     { name: 'failover', topology: 'sentinel', losesData: true, run: () => failOver([primary, replica]) },
     { name: 'freeze', topology: 'cluster', run: async () => freeze(await primaryOf(shards[turn % 3]), 1200) },
     { name: 'failover', topology: 'cluster', losesData: true, run: () => failOver(shards[turn++ % 3]) },
   ];
-  return { faults, targets: { single: single.url, sentinel, cluster: cluster.redis } };
+  return { faults, targets: { single: link.url, sentinel, cluster: cluster.redis } };
 }
 
 module.exports = { startServers };

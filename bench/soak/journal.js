@@ -1,6 +1,6 @@
 // What a worker has seen on one topology since its last report.
 
-const newPage = () => ({ uses: [], splitGroups: [], tally: {}, slowest: { start: 0, end: 0 } });
+const newPage = () => ({ uses: [], splitGroups: [], accounts: [], tally: {}, slowest: { start: 0, end: 0 } });
 
 class Journal {
   #page = newPage();
@@ -30,6 +30,11 @@ class Journal {
 
   noteSplitGroup(period) {
     this.#page.splitGroups.push(period);
+  }
+
+  /** What Redis must hold for an id of the budget. */
+  noteAccount(account) {
+    this.#page.accounts.push(account);
   }
 
   turnPage() {

@@ -1,6 +1,7 @@
 // Checks the workers' reports as they come, and gives the verdict at the end.
 
 const { printTable } = require('../rounds');
+const { Audit } = require('./audit');
 const { LIMITS } = require('./plan');
 const { Usage } = require('./usage');
 
@@ -14,8 +15,18 @@ const MUST_OCCUR = [
   'denied groups',
   'groups checked for all or nothing',
   'permits held past a lease',
+  'admissions of a budget in an outage',
+  'ids of the budget checked',
+  'of them after a shutdown',
 ];
-const SHOWN = ['calls', 'uses judged', ...MUST_OCCUR, 'lost permits'];
+const SHOWN = [
+  'calls',
+  'uses judged',
+  ...MUST_OCCUR,
+  'lost permits',
+  'units due',
+  'units over, from calls in doubt',
+];
 
 function peaksByThird(sizes) {
   return [0, 1, 2].map((third) =>
@@ -25,15 +36,22 @@ function peaksByThird(sizes) {
   );
 }
 
+function addUp(tally, counts) {
+  for (const [event, count] of Object.entries(counts)) tally[event] = (tally[event] ?? 0) + count;
+}
+
 class Judge {
   failures = new Set();
   #topologies;
   #memoryLogs = [];
   #longestMs = 0;
 
-  constructor(topologies) {
-    const newRecord = (topology) => ({ topology, usage: new Usage(), tally: {}, fullest: {} });
-    this.#topologies = new Map(topologies.map((topology) => [topology, newRecord(topology)]));
+  constructor(targets) {
+    const newRecord = ([topology, redis], usage = new Usage()) => [
+      topology,
+      { topology, usage, audit: new Audit(redis, usage), tally: {}, fullest: {} },
+    ];
+    this.#topologies = new Map(Object.entries(targets).map((target) => newRecord(target)));
   }
 
   /** Says so at once, so that the log shows which fault came before. */
@@ -57,11 +75,11 @@ class Judge {
     if (ms >= HUNG_MS) this.fail('a call hung');
   }
 
-  read({ topology, uses, splitGroups, tally }) {
+  read({ topology, uses, splitGroups, accounts, tally }) {
     const record = this.#topologies.get(topology);
     const judged = uses.filter((use) => record.usage.add(use)).length;
-    for (const [event, count] of Object.entries({ ...tally, 'uses judged': judged }))
-      record.tally[event] = (record.tally[event] ?? 0) + count;
+    addUp(record.tally, { ...tally, 'uses judged': judged });
+    for (const account of accounts) record.audit.add(account);
     if (splitGroups.some((group) => !record.usage.isExcused(group)))
       this.fail(`${topology}: a group was not charged all or nothing`);
   }
@@ -77,8 +95,30 @@ class Judge {
     }
   }
 
+  /** Resolves to how many ids Redis did not answer for. */
+  async checkBudgets() {
+    let unanswered = 0;
+    for (const { topology, audit, tally } of this.#topologies.values()) {
+      const { read, unread } = await audit.check();
+      unanswered += unread;
+      for (const { id, due, inDoubt, holds, atShutdown, wasChecked } of read) {
+        if (holds < due || holds > due + inDoubt)
+          this.fail(`${topology}: Redis holds ${holds} for '${id}', of ${due} due and ${inDoubt} in doubt`);
+        if (wasChecked) continue;
+        addUp(tally, {
+          'ids of the budget checked': 1,
+          'of them after a shutdown': atShutdown ? 1 : 0,
+          'units due': due,
+          'units over, from calls in doubt': holds - due,
+        });
+      }
+    }
+    return unanswered;
+  }
+
   /** No fault was under way from `calmAt`. */
-  conclude(calmAt) {
+  async conclude(calmAt) {
+    if ((await this.checkBudgets()) > 0) this.fail('the budget could not be read at the end');
     this.checkLimits();
     for (const record of this.#topologies.values()) this.#checkTested(record, calmAt);
     const peaks = this.#memoryLogs.map(peaksByThird);

@@ -18,9 +18,12 @@ const LIMITS = {
   permits: { limit: 4, ids: 1 },
 };
 
+/** It is never reached, so that every request is counted. */
+const BUDGET = { name: 'budget', limit: 1e12, windowInSeconds: 86_400 };
+
 const BUSY_KEYS = Object.entries(LIMITS).flatMap(([name, { ids }]) => {
   const keyspace = name === 'permits' ? `sl:c1:${name}` : `sl:v1:${name}:${WINDOW_MS}`;
   return Array.from({ length: ids }, (_, id) => `${keyspace}:${id}`);
 });
 
-module.exports = { BUSY_KEYS, LEASE_MS, LIMITS, PREFETCH_MS, SURGE_MS, WINDOW_MS };
+module.exports = { BUDGET, BUSY_KEYS, LEASE_MS, LIMITS, PREFETCH_MS, SURGE_MS, WINDOW_MS };

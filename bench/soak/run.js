@@ -1,5 +1,5 @@
 // Drives 4 processes while they are frozen and killed, and Redis is frozen, killed, failed over and
-// resharded. It checks what they report of plain calls, prefetching, groups and permits.
+// resharded. It checks what they report of plain calls, prefetching, groups, permits and a budget.
 
 const { parseArgs } = require('node:util');
 const { fail, run } = require('../../scripts/shell');
@@ -7,10 +7,11 @@ const { provideRedis } = require('../../scripts/toolchains');
 const { BUSY_KEYS, PREFETCH_MS, SURGE_MS } = require('./plan');
 
 /** A shorter run may end before every topology has had a fault. */
-const LEAST_MINUTES = 1;
+const LEAST_MINUTES = 2;
 const USAGE = `Usage: npm run soak -- [minutes, at least ${LEAST_MINUTES}] [--no-build]`;
 const REST_MS = 5000;
 const CHECK_EVERY_MS = 10_000;
+const AUDIT_EVERY_MS = 1000;
 /** Time for every limit to fill again after the last fault, with a surge to spare. */
 const CALM_MS = 3 * SURGE_MS;
 
@@ -29,20 +30,25 @@ function readArguments() {
 async function soak(minutes) {
   const { sleep } = require('../../__test__/support/util');
   const { faults, targets } = await require('./faults').startServers(BUSY_KEYS);
-  const judge = new (require('./judge').Judge)(Object.keys(targets));
+  const judge = new (require('./judge').Judge)(targets);
   const crew = require('./crew').startCrew(targets, judge);
   const checking = setInterval(() => judge.checkLimits(), CHECK_EVERY_MS).unref();
+  let isAuditing = true;
+  const auditing = (async () => {
+    while (isAuditing) await judge.checkBudgets().then(() => sleep(AUDIT_EVERY_MS));
+  })();
   const deadline = Date.now() + minutes * 60_000;
 
   /** Resolves to how many of the faults it caused. */
   async function harmInTurn(list, pauseMs) {
     let count = 0;
     for (await sleep(pauseMs()); Date.now() < deadline; await sleep(pauseMs())) {
-      const { name, topology, losesData, run: harm } = list[count++ % list.length];
+      const { name, topology, losesData, deploys, run: harm } = list[count++ % list.length];
       console.log(
         `${Math.round((deadline - Date.now()) / 1000)} s left: ${name} (${topology ?? 'a process'})`,
       );
       await (losesData ? judge.excusing(topology, harm) : harm());
+      if (deploys) await crew.deploy();
     }
     return count;
   }
@@ -57,7 +63,9 @@ async function soak(minutes) {
   await sleep(CALM_MS);
   await crew.stop(calmAt);
   clearInterval(checking);
-  judge.conclude(calmAt);
+  isAuditing = false;
+  await auditing;
+  await judge.conclude(calmAt);
   console.log(`Faults: ${counts[0]} of Redis, ${counts[1]} of processes`);
   return judge.failures;
 }

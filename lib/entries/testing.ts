@@ -9,7 +9,7 @@ const locate: TestMode['locate'] = (platform, redis) => {
     return destinationOf(platform, redis);
   } catch {
     // A test may have a mock for a client, or no valid URL.
-    return { key: 'unknown', place: 'unknown', keyPrefix: '' };
+    return { key: 'unknown', place: undefined, keyPrefix: '' };
   }
 };
 

@@ -57,10 +57,7 @@ export function readMembers(entries: unknown, memberOf: (entry: Fields, path: st
 
 export function decideAll(members: readonly Member[]): MaybePromise<Decision[]> {
   if (members.length === 0 || !members[0].backend.redis) return decideLocally(members, false);
-  const opening = members[0].backend.openGroup(members.map(({ request }) => request.policy));
-  return opening instanceof Promise
-    ? opening.then((group) => decideOnRedis(members, group))
-    : decideOnRedis(members, opening);
+  return decideOnRedis(members, members[0].backend.openGroup(members.map(({ request }) => request.policy)));
 }
 
 export function outcomeOf(members: readonly Member[], decisions: Decision[]): GroupDecision {

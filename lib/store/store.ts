@@ -42,7 +42,7 @@ export interface Backend {
   readonly redis?: { readonly connection: Connection; readonly keys: Keys; drain(): Promise<void> };
   /** Equal for limiters that can be charged together. */
   readonly target: string;
-  /** Equal for limiters that share counts in Redis, however they reach it. None if the counts are private. */
+  /** Equal for limiters that share counts in Redis, however they reach it, or that may. None if the counts are private. */
   readonly counts: string | undefined;
   /** Shares private counts with the other limiters of this app that would share them in Redis. */
   readonly shareWithin?: ((app: object) => void) | undefined;
@@ -51,7 +51,7 @@ export interface Backend {
   /** Names the memory that made this process's degraded decisions. */
   fallbackName(): string;
   /** A group for these limiters' calls, unless their keys may lie on different servers. */
-  openGroup(policies: readonly Policy[]): MaybePromise<Group | undefined>;
+  openGroup(policies: readonly Policy[]): Group | undefined;
   ready(): unknown;
   /** Tries once to write what is kept for Redis. */
   flush?(): Promise<void>;

@@ -9,7 +9,7 @@ interface Address {
   readonly path?: string | undefined;
 }
 
-/** The settings of ioredis and node-redis. A pool shows none. */
+/** The settings of ioredis and node-redis. */
 interface ClientOptions extends Address {
   readonly socket?: Address;
   readonly db?: number;
@@ -18,22 +18,24 @@ interface ClientOptions extends Address {
 
 const LOOPBACK = ['localhost', '127.0.0.1', '::1'];
 
-function placeOf(
-  topology: Transport['topology'],
-  { host = 'localhost', port = 6379, path }: Address,
-  db = 0,
-) {
-  // Any of their nodes may stand for these, so no address tells two of them apart.
-  if (topology !== 'unknown') return `${topology} ${db}`;
+function placeOf({ host = 'localhost', port = 6379, path }: Address, db = 0): string {
   return `${path ?? `${LOOPBACK.includes(host) ? 'localhost' : host.toLowerCase()}:${port}`} ${db}`;
 }
 
-export function placeOfTarget({ addresses: [address], access, cluster, sentinel }: Target): string {
-  const topology = cluster ? 'cluster' : sentinel ? 'sentinel' : 'unknown';
-  return placeOf(topology, address.port === undefined ? { path: address.host } : address, access.db);
+export function placeOfTarget({
+  addresses: [address],
+  access,
+  cluster,
+  sentinel,
+}: Target): string | undefined {
+  if (cluster || sentinel) return undefined;
+  return placeOf(address.port === undefined ? { path: address.host } : address, access.db);
 }
 
-export function placeOfClient(client: { options?: ClientOptions }, topology: Transport['topology']): string {
-  const { options = {} } = client;
-  return placeOf(topology, options.socket ?? options, options.db ?? options.database);
+export function placeOfClient(
+  { options }: { options?: ClientOptions },
+  topology: Transport['topology'],
+): string | undefined {
+  if (topology !== 'unknown' || !options) return undefined;
+  return placeOf(options.socket ?? options, options.db ?? options.database);
 }

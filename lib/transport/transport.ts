@@ -52,8 +52,8 @@ export interface TransportSettings {
 export interface Destination {
   /** Equal for options that lead to the same place in the same way. It may hold a password. */
   readonly key: string;
-  /** Equal for options that name the same database, in any way. */
-  readonly place: string;
+  /** Equal for options that name the same database in any way. Sentinels, a cluster and a pool show none. */
+  readonly place: string | undefined;
   /** Nobody has said where Redis is, so there may be none. */
   readonly isDefault: boolean;
   /** What the app's client puts before every key. */

@@ -11,7 +11,7 @@ import type { Decision, WindowUsage } from '../../public';
 import { identityOf, WeakValues } from '../../weak';
 import { ANSWER } from '../memory/engine';
 import { MemoryTable } from '../memory/table';
-import { Backlog } from './backlog';
+import type { Backlog } from './backlog';
 import { LastCounts } from './last-counts';
 import { type Allowance, Ration } from './ration';
 import { shareOf } from './share';
@@ -27,7 +27,8 @@ const isHalfFull = ({ count, limit }: WindowUsage) => count > 0 && 2 * count >= 
 
 export class Fallback {
   readonly table: MemoryTable;
-  readonly backlog: Backlog;
+  /** By the way to Redis, since another limiter's may be closed, or belong to another request. */
+  readonly backlogs = new WeakValues<string, Backlog>();
   /** Whether the present outage has had its warning. */
   hasWarned = false;
   readonly #timers: Timers;
@@ -42,7 +43,6 @@ export class Fallback {
     this.table = new MemoryTable(platform, policy);
     this.#timers = platform.timers;
     this.#sightings = new Sightings(platform.timers);
-    this.backlog = new Backlog(platform, policy.name, this.table.clock);
     if (!isBudget(policy)) return;
     this.#lastCounts = new LastCounts(platform);
     this.#ration = new Ration(platform, policy);
@@ -180,7 +180,8 @@ export class Fallback {
     lastCounts.note(id, request.policy, decision);
     this.keep();
     // Redis's count now takes in what was admitted here.
-    if (this.table.keys > 0 && !this.backlog.has(id)) this.table.change(id, { ...request, operation: RESET });
+    if (this.table.keys > 0 && !this.backlogs.values().some((backlog) => backlog.has(id)))
+      this.table.change(id, { ...request, operation: RESET });
   }
 
   #forget(id: string): void {

@@ -27,18 +27,18 @@ const HITS_PER_WINDOW = 60;
 
 export class Keeper implements Writer {
   readonly redis: Store;
+  readonly backlog: Backlog;
   readonly #connection: Connection;
   readonly #outage: Outage;
   readonly #fallback: Fallback;
-  readonly #backlog: Backlog;
   readonly #corrections = new UnderWay();
 
-  constructor(redis: Store, connection: Connection, outage: Outage, fallback: Fallback) {
+  constructor(redis: Store, connection: Connection, outage: Outage, fallback: Fallback, backlog: Backlog) {
     this.redis = redis;
     this.#connection = connection;
     this.#outage = outage;
     this.#fallback = fallback;
-    this.#backlog = fallback.backlog;
+    this.backlog = backlog;
   }
 
   get isRedisExpected(): boolean {
@@ -47,7 +47,7 @@ export class Keeper implements Writer {
 
   /** Redis must not answer for an id before it has heard what the id has used. */
   catchUp(id: string): void {
-    if (this.#backlog.has(id) && this.#connection.transport.isHealthy) this.#backlog.sendFirst(id, this);
+    if (this.backlog.has(id) && this.#connection.transport.isHealthy) this.backlog.sendFirst(id, this);
   }
 
   /** Keeps what a budget admitted without Redis. */
@@ -55,9 +55,9 @@ export class Keeper implements Writer {
     const at = this.#fallback.noteAdmission(id, request);
     const { layout, longestMs } = request.policy;
     const partOf = (time: number) => Math.floor((time * HITS_PER_WINDOW) / longestMs);
-    const newest = layout === 'zset' ? undefined : this.#backlog.newestHitOf(id);
+    const newest = layout === 'zset' ? undefined : this.backlog.newestHitOf(id);
     const joins = newest?.hit && partOf(newest.hit.at) === partOf(at);
-    const joined = joins && this.#backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
+    const joined = joins && this.backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
     chargeOf(decision).admission = { at, hit: joined ?? this.#keepHit(id, request, at), isLocal: true };
   }
 
@@ -67,13 +67,13 @@ export class Keeper implements Writer {
     const once: Once = first.kind === 'receipt' ? first : { ...first, kind: 'retry' };
     const until = this.#fallback.table.clock.now() + once.ms;
     const write = { id: detached(id), token: once.token, request: { ...failed, once }, hit, until };
-    this.#backlog.keep({ ...write, isSending: false }, this);
+    this.backlog.keep({ ...write, isSending: false }, this);
   }
 
   /** Makes a refund or an overdraft now, or keeps it if it may wait. */
   async correct(id: string, request: Request): Promise<number> {
     const { admission, once } = request;
-    if (once && this.#backlog.find(once.token)) return SETTLED_BEFORE;
+    if (once && this.backlog.find(once.token)) return SETTLED_BEFORE;
     this.#corrections.begin();
     try {
       if (!admission) return await this.#make(id, request, undefined);
@@ -88,19 +88,19 @@ export class Keeper implements Writer {
 
   /** Tries once to write what is kept, and drops nothing. */
   async flush(): Promise<void> {
-    await this.#backlog.sendAll();
+    await this.backlog.sendAll();
   }
 
   async close(): Promise<void> {
     await this.#corrections.drain();
-    await this.#backlog.leave(this);
+    await this.backlog.leave(this);
   }
 
   #keepHit(id: string, request: Request, at: number): LateHit {
     const hit = { token: newToken(), units: request.cost, at, isFixed: false };
     const backfill = { ...request, operation: BACKFILL, group: undefined };
     const write = { id: detached(id), token: hit.token, request: backfill, hit, until: Infinity };
-    this.#backlog.keep({ ...write, isSending: false }, this);
+    this.backlog.keep({ ...write, isSending: false }, this);
     return hit;
   }
 
@@ -109,7 +109,7 @@ export class Keeper implements Writer {
     const now = this.#fallback.table.clock.now();
     if (once?.kind === 'receipt' && hit.at + once.ms <= now) return TOO_OLD;
     const units = operation === OVERDRAW ? cost : -cost;
-    if (once?.kind !== 'receipt' && this.#backlog.resize(this.#backlog.find(hit.token), units, now))
+    if (once?.kind !== 'receipt' && this.backlog.resize(this.backlog.find(hit.token), units, now))
       return cost;
     hit.isFixed = true;
     return this.#make(id, request, hit);
@@ -127,7 +127,7 @@ export class Keeper implements Writer {
     } catch (failure) {
       if (!request.mayWait) throw failure;
       // Another call with the same receipt may have failed first.
-      if (this.#backlog.find(once.token)) return SETTLED_BEFORE;
+      if (this.backlog.find(once.token)) return SETTLED_BEFORE;
       this.keepChange(id, request, hit);
       // Only Redis knows whether a refund's hit is still there.
       if (isNoted && request.operation === OVERDRAW) this.#fallback.noteChange(id, request, request.cost);

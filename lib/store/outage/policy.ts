@@ -56,7 +56,7 @@ export class OutagePolicy implements Store {
     if (request.operation >= BLOCK) fallback?.change(id, request);
     const result = await this.#outage.watch(this.#store.change(id, request), request.operation === BLOCK);
     if (request.operation < BLOCK) fallback?.noteChange(id, request, result);
-    if (request.operation === RESET) this.#fallback.backlog.forget(id);
+    if (request.operation === RESET) this.#keeper.backlog.forget(id);
     return result;
   }
 

@@ -4,6 +4,7 @@ import { codecOf } from '../../protocol/codec';
 import { Keys } from '../../protocol/keys';
 import { destinationOf } from '../../transport/destination';
 import { DenialCache } from '../denial-cache';
+import { Backlog } from '../outage/backlog';
 import { Fallback } from '../outage/fallback';
 import { Keeper } from '../outage/keeper';
 import { OutagePolicy } from '../outage/policy';
@@ -18,14 +19,18 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
   const { platform, policy } = context;
   const destination = destinationOf(platform, policy.redis);
   const keys = new Keys({ ...policy, prefix: destination.keyPrefix + policy.prefix }, codecOf(platform).hash);
-  const counts = `${keys.isZset ? policy.longestMs : ''} ${keys.keyspace} ${destination.key}`;
+  const counts = `${keys.isZset ? policy.longestMs : ''} ${keys.keyspace} ${destination.place ?? destination.key}`;
   const releaseKeyspace = claimKeyspace(counts, policy);
   const connection = Connection.acquire(platform, destination, policy.timeoutMs);
 
   const redis = new RedisStore(context, connection, keys);
   const fallback = Fallback.of(counts, platform, policy);
   const outage = new Outage(context, connection, fallback);
-  const keeper = new Keeper(redis, connection, outage, fallback);
+  const backlog = fallback.backlogs.obtain(
+    destination.key,
+    () => new Backlog(platform, policy.name, fallback.table.clock),
+  );
+  const keeper = new Keeper(redis, connection, outage, fallback, backlog);
   context.observers.listeners.add('recovered', () => keeper.flush(), false);
   const guarded = new OutagePolicy(keeper, policy, outage, fallback);
   const backend: Backend = {
@@ -50,7 +55,7 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
       storeErrors: outage.failures,
       pending: redis.calls.count,
       ...fallback.table.gauges(),
-      ...fallback.backlog.gauges,
+      ...backlog.gauges,
     }),
     sleep: platform.timers.after,
   };
