@@ -48,8 +48,8 @@ const app = express();
 app.post('/chat', express.json(), readCall, streams, meters, async ({ chat, permit }, response) => {
   response.type('text');
   for await (const token of generate(chat.maxTokens)) {
-    // After a hang-up the permit is free and the cost is settled, so further work would go uncounted.
-    if (response.destroyed || permit.signal.aborted) return response.destroy();
+    // A hang-up aborts the signal. It also settles a stream, so further work would go uncounted.
+    if (permit.signal.aborted) return response.destroy();
     chat.tokens++;
     response.write(token);
   }

@@ -6,7 +6,7 @@ const { WebSocket } = require('ws');
 const { client, serve, statuses } = require('../support/apps');
 const { stopLater } = require('../support/cleanup');
 const { start } = require('../support/processes');
-const { inTurn } = require('../support/util');
+const { inTurn, sleep } = require('../support/util');
 const { evaluate } = require('./pages');
 
 async function expectTwoAMinute(ask, request = () => ({})) {
@@ -62,6 +62,16 @@ const MIDDLEWARE_CHECKS = [
     );
     expect(statuses(await inTurn(3, (index) => ask(`/?id=${index}&team=a`)))).toEqual([200, 200, 429]);
     expect((await ask('/?id=2&team=b')).headers.ratelimit).toBe('"user";r=59;t=60, "team";r=1;t=3600');
+  },
+  async function onLambda(code) {
+    const { rateLimit } = require('sliding-limiter/express');
+    const limit = rateLimit({ limit: 100, windowInSeconds: 60, actualCost: () => sleep(50, 70) });
+    stopLater(limit.close);
+    const exports = {};
+    await evaluate(code, '0', { exports, app: require('express')().use(limit, (_, res) => res.end()) });
+    const event = { httpMethod: 'GET', path: '/', requestContext: { identity: { sourceIp: '192.0.2.1' } } };
+    expect((await exports.handler(event, {})).statusCode).toBe(200);
+    expect((await limit.limiter.peek('192.0.2.1')).count).toBe(70);
   },
 ];
 

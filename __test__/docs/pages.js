@@ -5,9 +5,11 @@ const path = require('node:path');
 const { root } = require('../support/util');
 
 const AsyncFunction = (async () => {}).constructor;
-const PAGES = ['README.md', ...fs.readdirSync(path.join(root, 'docs')).map((name) => `docs/${name}`)].filter(
-  (name) => name.endsWith('.md'),
-);
+const PAGES = [
+  'README.md',
+  'CHANGELOG.md',
+  ...fs.readdirSync(path.join(root, 'docs')).map((name) => `docs/${name}`),
+].filter((name) => name.endsWith('.md'));
 
 const read = (page) => fs.readFileSync(path.join(root, page), 'utf8');
 const blocks = (page, language = 'js') =>

@@ -62,8 +62,9 @@ const askModel = async (prompt) => ({ tokens: prompt.length });
 async function tokenBudgets(code) {
   const [complete, tokens] = await evaluate(code, '[complete, tokens]', { askModel });
   expect(await complete('ada', 'hello', 50_000)).toEqual({ tokens: 5 });
-  await expect(complete('ada', undefined, 50_000)).rejects.toThrow('length');
   expect((await tokens.peek('ada')).count).toBe(5);
+  const aborted = await inTurn(20, () => complete('bob', undefined, 50_000).catch(() => 'admitted'));
+  expect(aborted.filter((outcome) => outcome === 'admitted')).toHaveLength(2);
   await complete('ada', 'a'.repeat(100_000), 10);
   expect((await tokens.peek('ada')).count).toBe(100_005);
   expect((await complete('ada', 'hello', 1)).retryAfterMs).toBeGreaterThan(0);

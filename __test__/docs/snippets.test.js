@@ -1,5 +1,6 @@
 const fs = require('node:fs');
 const path = require('node:path');
+const { TEST_MODE } = require('../../dist/store/memory/sharing');
 const { client, openStream, serve, statuses } = require('../support/apps');
 const { stopLater } = require('../support/cleanup');
 const { serveNest } = require('../support/nest');
@@ -72,7 +73,20 @@ const CHECKS = {
     recipes.queueWorker,
     recipes.outboundThrottling,
     recipes.openTelemetry,
-    async function inJest(code) {
+  ],
+  'docs/testing.md': [
+    async function setUp(code) {
+      stopLater(() => Reflect.deleteProperty(globalThis, TEST_MODE));
+      const beforeEach = jest.fn();
+      const limiter = await evaluate(code, "new (require('sliding-limiter'))(1, 60)", { beforeEach });
+      const twice = async () => verdicts(await inTurn(2, () => limiter.consume('a')));
+      const first = await twice();
+      beforeEach.mock.calls[0][0]();
+      expect([first, await twice(), await server.client.dbsize()]).toEqual([[true, false], [true, false], 0]);
+    },
+    async function withFakeTimers(code) {
+      stopLater(() => Reflect.deleteProperty(globalThis, TEST_MODE));
+      require('sliding-limiter/testing').useMemory();
       let body;
       await evaluate(code, '0', { jest, expect, test: (...args) => ([, body] = args) });
       await body();

@@ -14,7 +14,7 @@ export interface Metering<Request, Response> {
   cost?: ((request: Request) => MaybePromise<CallOptions['cost']>) | undefined;
   /** This request's limit, or one per window. `undefined` or `null` keeps the default. */
   limitFor?: ((request: Request) => MaybePromise<CallOptions['limit'] | null>) | undefined;
-  /** Asked when the response has ended or the client has hung up. `undefined` or `null` keeps the charge. */
+  /** Asked when the response is over, and again after a handler that outlives its client. `undefined` or `null` keeps the charge. */
   actualCost?:
     | ((request: Request, response: Response) => MaybePromise<Numeric | null | undefined>)
     | undefined;
