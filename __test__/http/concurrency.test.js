@@ -2,6 +2,7 @@
 
 const { once } = require('node:events');
 const net = require('node:net');
+const { pipeline, Readable } = require('node:stream');
 const { createAdaptorServer, upgradeWebSocket } = require('@hono/node-server');
 const fastify = require('fastify');
 const { Hono } = require('hono');
@@ -260,6 +261,11 @@ describe('after a hang-up, a permit stays until', () => {
     [
       'Express ends a compressed answer',
       onExpress((work, res) => work().then(() => res.send('a'.repeat(1e5)))),
+    ],
+    ['Express downloads a file', onExpress((work, res) => work().then(() => res.download(__filename)))],
+    [
+      'Express pipes a stream',
+      onExpress((work, res) => work().then(() => pipeline(Readable.from('a'), res, () => {}))),
     ],
     ['Express destroys the response', onExpress((work, res) => work().then(() => res.destroy()))],
     ['an async Fastify handler returns nothing', onFastify(async (work) => void (await work()))],

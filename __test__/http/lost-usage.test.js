@@ -85,22 +85,44 @@ test("express-rate-limit's refund is made after an outage too", async () => {
 });
 
 describe.each(WIRES)('%s %j, after a hang-up', (name, wire) => {
-  test.each([
-    [undefined, 100],
-    [0, 0],
-    [300, 300],
-  ])('a handler that has used %p so far is charged for the rest once it ends', async (soFar, meanwhile) => {
-    const limiter = make(1e7, DAY);
+  const fails = () => Promise.reject(new Error('no usage yet'));
+
+  async function hangUpOn(actualCost) {
+    const [limiter, errors] = [make(1e7, DAY), []];
     const { handle, finish } = slowHandler();
-    const actualCost = jest.fn(() => 5000).mockReturnValueOnce(soFar);
-    const app = await FRAMEWORKS[name].start([{ limiter, ...ESTIMATE, actualCost }], handle, wire);
-    const { hangUp } = openStream(app, '/');
+    const limits = [{ limiter, ...ESTIMATE, actualCost }];
+    const { hangUp } = openStream(await FRAMEWORKS[name].start(limits, handle, { ...wire, errors }), '/');
     await until(() => handle.mock.calls.length === 1);
     hangUp();
-    await until(async () => actualCost.mock.calls.length === 1 && (await count(DAY)) === meanwhile, 5000);
-    finish();
-    await until(async () => (await count(DAY)) === 5000, 5000);
-    expect(actualCost).toHaveBeenCalledTimes(2);
+    await until(() => actualCost.mock.calls.length === 1);
+    await sleep(20);
+    return { finish, errors };
+  }
+
+  test.each([
+    [undefined, 5000, 100, 5000],
+    [0, 5000, 100, 5000],
+    [300, 5000, 300, 5000],
+    [7, 9, 100, 9],
+    [7, undefined, 100, 7],
+    [fails, 5000, 100, 5000],
+  ])(
+    'a cost of %p, and %p when the handler has ended, charges %i and then %i',
+    async (soFar, atEnd, ...counts) => {
+      const actualCost = jest.fn(() => atEnd).mockImplementationOnce(soFar === fails ? fails : () => soFar);
+      const { finish, errors } = await hangUpOn(actualCost);
+      await until(async () => (await count(DAY)) === counts[0], 5000);
+      finish();
+      await until(async () => (await count(DAY)) === counts[1], 5000);
+      expect([actualCost.mock.calls.length, errors]).toEqual([2, []]);
+    },
+  );
+
+  test('the first cost stands if the handler has not ended 30 seconds later', async () => {
+    const timers = jest.spyOn(globalThis, 'setTimeout');
+    await hangUpOn(jest.fn(() => 7));
+    timers.mock.calls.find(([, ms]) => ms === 30_000)[0]();
+    await until(async () => (await count(DAY)) === 7, 5000);
   });
 });
 
@@ -125,6 +147,11 @@ describe('at a shutdown', () => {
     },
   };
 
+  const ENDINGS = [
+    ['end', () => {}],
+    ['are cut off', (listener) => listener.closeAllConnections()],
+  ];
+
   describe.each(Object.keys(APPS))('%s', (name) => {
     /** Three requests are in their handlers, which learn their cost when they end. */
     async function startBusy(limitOf, workMs = 100) {
@@ -148,10 +175,7 @@ describe('at a shutdown', () => {
     }
     const flat = () => ({ limit: 1e7, windowInSeconds: DAY, name: 'it', redis: server.url, ...PATIENT });
 
-    test.each([
-      ['end', () => {}],
-      ['are cut off', (listener) => listener.closeAllConnections()],
-    ])('close waits for the costs of requests that %s', async (_, cutOff) => {
+    test.each(ENDINGS)('close waits for the costs of requests that %s', async (_, cutOff) => {
       const { listener, closeLimits } = await startBusy(flat());
       cutOff(listener);
       await closeLimits();
@@ -171,17 +195,21 @@ describe('at a shutdown', () => {
     // Fastify itself waits for its requests.
     if (name === 'Fastify') return;
 
-    test('it waits only for a time, and a request that ends later is still counted', async () => {
-      const { closeLimits } = await startBusy(flat(), 6500);
-      await closeLimits();
-      expect(await count(DAY)).toBe(300);
-      expect(warnings()).toEqual([
-        { code: 'UNSETTLED', message: expect.stringContaining('cost of 3 of its') },
-      ]);
-      await until(async () => (await count(DAY)) === 15_000);
-      // Only the connection of `count` is left.
-      await until(async () => (await server.otherClients()) === 1);
-    });
+    test.each(ENDINGS)(
+      'it waits only for a time, and requests that %s later still count',
+      async (_, cutOff) => {
+        const { listener, closeLimits } = await startBusy(flat(), 6500);
+        cutOff(listener);
+        await closeLimits();
+        expect(await count(DAY)).toBe(300);
+        expect(warnings()).toEqual([
+          { code: 'UNSETTLED', message: expect.stringContaining('cost of 3 of its') },
+        ]);
+        await until(async () => (await count(DAY)) === 15_000);
+        // Only the connection of `count` is left.
+        await until(async () => (await server.otherClients()) === 1);
+      },
+    );
   });
 });
 

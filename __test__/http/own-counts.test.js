@@ -119,7 +119,7 @@ test('every process numbers them alike, and the first has the plain keys', async
   const startApp = async (_, { options, order }) => {
     const { rateLimit } = require('sliding-limiter/hono');
     const app = new (require('hono').Hono)();
-    for (const path of ['a', 'b'])
+    for await (const path of ['a', 'b'])
       app.get(path, rateLimit({ ...options, key: () => path }), (c) => c.text(''));
     for (const path of order) await app.request(path);
     return order;
@@ -135,7 +135,19 @@ test('every process numbers them alike, and the first has the plain keys', async
   ]);
 });
 
-test('so does a second app in this process', async () => {
+test('in memory, a block that was set before the first request holds', async () => {
+  const limits = PATHS.map(() => forExpress.rateLimit(STORES.memory({ ...THREE, name: 'login' })));
+  await limits[1].limiter.block('127.0.0.1', 600);
+  const ask = await serve(
+    express()
+      .use('/a', limits[0])
+      .use('/b', limits[1])
+      .use((_, res) => res.end()),
+  );
+  expect(statuses([await ask('/a'), await ask('/b')])).toEqual([200, 429]);
+});
+
+test('a second app in this process numbers them alike', async () => {
   await fourOfEach(await APPS.Express(onRedis(THREE)));
   await server.client.flushall();
   expect(await fourOfEach(await APPS.Express(onRedis(THREE)))).toEqual(APART);
@@ -176,6 +188,25 @@ describe('one that is made for each request still limits', () => {
     const ask = await serve(express().use(middleware, (_req, res) => res.end()));
     expect(passed(await run(12, () => ask()))).toBe(3);
     expect(warnings()).toMatchObject([{ code: 'SHARED_COUNT' }]);
+  });
+
+  test.each([false, true])('in a cold process that uses it later, with closing %p', async (closes) => {
+    const burstTwice = async (_, { options, closes }) => {
+      const app = require('express')().use(async (req, res, next) => {
+        const limit = require('sliding-limiter/express').rateLimit(options);
+        if (closes) res.on('close', limit.close);
+        setTimeout(limit, 100, req, res, next);
+      });
+      require('sliding-limiter/express');
+      const listener = app.use((_req, res) => res.end()).listen(0, '127.0.0.1');
+      await require('node:events').once(listener, 'listening');
+      const ask = async () => (await fetch(`http://127.0.0.1:${listener.address().port}`)).status;
+      const burst = () => Promise.all(Array.from({ length: 10 }, ask));
+      const all = [...(await burst()), ...(await burst())];
+      listener.close().closeAllConnections();
+      return all.filter((status) => status === 200).length;
+    };
+    expect((await inProcess(burstTwice, { options: onRedis(THREE), closes })).result).toBe(3);
   });
 
   test('with its whole app, also between requests that meet no limit', async () => {

@@ -161,6 +161,33 @@ describe('on our connection', () => {
       expect(admitted(await atOnce(120, () => limiter.consume('a')))).toBe(90);
     });
 
+    test.each([
+      ['a call', (limiter) => limiter.consume('a')],
+      [
+        'a group',
+        (limiter) =>
+          limiter.constructor.consumeAll([{ limiter, id: 'a' }]).then(({ decisions }) => decisions[0]),
+      ],
+    ])('goes ahead of %s with its settlement, and is not counted twice afterwards', async (_, call) => {
+      const limiter = make(1000, DAY);
+      await server.client.config('SET', 'maxmemory', 1);
+      await limiter.settle(limiter.receipt(await limiter.consume('a', { cost: 10 })), 500);
+      await server.client.config('SET', 'maxmemory', 0);
+      expect(await call(limiter)).toMatchObject({ count: 501, degraded: false });
+      await cut(limiter);
+      expect(await limiter.peek('a')).toMatchObject({ count: 501, degraded: true });
+    });
+
+    test('stays a few writes while Redis refuses them', async () => {
+      const limiter = make(1e6, DAY);
+      await server.client.config('SET', 'maxmemory', 1);
+      await atOnce(4, () => inTurn(200, () => limiter.consume('a')));
+      await server.client.config('SET', 'maxmemory', 0);
+      await hasWritten(limiter);
+      expect(await count(DAY)).toBe(800);
+      expect(await server.client.dbsize()).toBeLessThan(8);
+    });
+
     test('is written at its own time, and only if it still counts', async () => {
       let now = Date.now();
       const limiter = make(100, DAY, { clock: () => now });

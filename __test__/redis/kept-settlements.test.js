@@ -5,7 +5,7 @@ const { hasWritten, startLinkedRedis, TRANSPORTS } = require('../support/outages
 const { inProcess } = require('../support/processes');
 const { open, PATIENT } = require('../support/stores');
 const { startCluster } = require('../support/topologies');
-const { atOnce, until } = require('../support/util');
+const { atOnce, inTurn, sleep, until } = require('../support/util');
 
 const chargeTens = (limiter, count) => atOnce(count, () => limiter.consume('a', { cost: 10 }));
 
@@ -104,10 +104,12 @@ describe('on our connection', () => {
   });
 
   test('prefetched units that an outage kept from going back do so after it', async () => {
-    const limiter = make(100_000, 600, { prefetchMs: 300 });
-    let calls = 0;
-    await until(async () => ++calls && (await limiter.consume('a')) && (await count(600)) > calls);
+    const [limiter, calls] = [make(100_000, 600, { prefetchMs: 60_000 }), 200];
+    await inTurn(calls, () => limiter.consume('a'));
+    // No lot is on its way.
+    await until(async () => (await count(600)) === (await sleep(200).then(() => count(600))));
     await cut(limiter);
+    await limiter.peek('a');
     await until(() => limiter.stats().unwritten > 0);
     link.mend();
     await hasWritten(limiter);
@@ -151,6 +153,17 @@ describe('on our connection', () => {
       link.mend();
       await hasWritten(staying);
       expect([await count(600), warnings()]).toEqual([45, []]);
+    });
+
+    test('and tries for a limiter that was not the last to keep something', async () => {
+      const [first, last] = [make(100, 600), make(100, 600)];
+      const decisions = [await first.consume('a'), await last.consume('a')];
+      await server.client.config('SET', 'maxmemory', 1);
+      await first.settle(decisions[0], 10);
+      await last.settle(decisions[1], 20);
+      await server.client.config('SET', 'maxmemory', 0);
+      await first.close();
+      expect(await count(600)).toBe(30);
     });
 
     test('once its receipt would have expired', async () => {

@@ -139,7 +139,9 @@ export class SlidingStore {
     // Or a client that hangs up on each request would never be limited.
     if (hit?.id === id && hit.wasDelivered === false) return;
     const decision = hit?.id === id ? await hit.decision : this.#lastDecision.get(id);
-    if (decision) await mountOf<RateMount>(this.limiter).openRequests().refund(decision);
+    if (!decision || (await this.limiter.refund(decision).catch(() => 0)) > 0) return;
+    // The middleware never tries again, so what an outage kept from going back must wait it out.
+    await mountOf<RateMount>(this.limiter).openRequests().refund(decision);
   }
 
   async get(key: string): Promise<Hits | undefined> {

@@ -5,6 +5,7 @@ import { misuse } from '../errors';
 import { addressKey as foldAddress } from '../http/address';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { openLimiter, storeOptionsOf } from '../http/limiters';
+import { atStartUp } from '../http/numbering';
 import { GATE_OPTIONS } from '../http/options';
 import { choice, defined, fields } from '../input';
 import { policyOf } from '../limiter/limiter';
@@ -176,7 +177,7 @@ class Limits {
   }
 
   #open(settings: Settings): readonly RateLimiter[] {
-    const opened = openLimits(Limiter, settings);
+    const opened = atStartUp(() => openLimits(Limiter, settings));
     this.#opened.push(opened);
     return opened.limiters;
   }
@@ -217,7 +218,7 @@ async function register(app: FastifyInstance, options: plugin.RateLimitOptions):
 function concurrencyLimit(options: plugin.ConcurrencyLimitOptions): ConcurrencyHook {
   // Loaded here, so that only programs that use it load it.
   const { makeConcurrencyHook }: typeof import('./fastify-concurrency') = require('./fastify-concurrency');
-  return makeConcurrencyHook(options);
+  return atStartUp(() => makeConcurrencyHook(options));
 }
 
 const namedExports = { addressKey: foldAddress, concurrencyLimit };

@@ -26,7 +26,7 @@ export class MemoryPermits implements PermitStore {
   }
 
   readonly shareWithin = (app: object): void => {
-    this.#sharing.shareWithin(app);
+    this.#sharing.shareWithin(app, this.#holds.size === 0);
     this.#listen();
   };
 

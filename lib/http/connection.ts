@@ -29,7 +29,7 @@ export interface NodeResponse {
   readonly stream?: Http2Stream;
   end(): unknown;
   destroy(): unknown;
-  prependOnceListener(event: 'finish' | 'close', listener: () => void): unknown;
+  prependOnceListener(event: 'finish' | 'close' | 'pipe', listener: () => void): unknown;
 }
 
 /** After a reset that Node has yet to read, a TCP socket has only its own address. A Unix socket has neither. */

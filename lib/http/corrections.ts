@@ -1,13 +1,14 @@
 // What becomes of an admitted request's charges after its response: `refundWhen` and `actualCost`.
 
 import { inBackground } from '../in-background';
+import { units } from '../input';
 import type { OpenRequests } from '../limiter/open-requests';
 import type { Decision } from '../public';
 import { endsWithin } from '../tasks';
 import type { Ending } from './ending';
 import { askingOnce, type Meter } from './meters';
 
-/** How long a handler that outlives its client is waited for, at a shutdown or before a freeze. */
+/** How long a handler that outlives its client is waited for. Its cost may come later while the limiter is open. */
 const HANDLER_MS = 30_000;
 
 export interface Charged<Request, Response> {
@@ -15,6 +16,8 @@ export interface Charged<Request, Response> {
   readonly actualCost: Meter<Request, Response>['actualCost'];
   readonly open: OpenRequests;
 }
+
+type Ask<Request, Response> = (question: NonNullable<Meter<Request, Response>['actualCost']>) => unknown;
 
 /** What an adapter knows at the end. Hono's response may be replaced until its handler returns. */
 export interface Aftermath<Response> {
@@ -34,6 +37,7 @@ export class Corrections<Request, Response> {
   readonly #request: Request;
   readonly #charges: readonly Charged<Request, Response>[];
   readonly #settledAt: (number | undefined)[] = [];
+  readonly #lastCosts: (number | undefined)[] = [];
   #onApplied!: () => void;
 
   constructor(request: Request, charges: readonly Charged<Request, Response>[]) {
@@ -47,17 +51,9 @@ export class Corrections<Request, Response> {
 
   /** Never rejects. */
   apply({ wasDelivered, afterHandler }: Ending, aftermath: Aftermath<Response>): Promise<unknown> {
-    const first = this.#correct(wasDelivered, aftermath).catch(aftermath.report).finally(this.#onApplied);
-    if (!afterHandler || !this.#charges.some(({ actualCost }) => actualCost)) return first;
-    // Or a client could hang up early, and have the rest of the work for free.
-    const second = new Promise((resolve) =>
-      afterHandler(() =>
-        resolve(first.then(() => this.#settle(aftermath.response())).catch(aftermath.report)),
-      ),
-    );
-    const bounded = endsWithin(HANDLER_MS, inBackground, second);
-    for (const { open } of this.#charges) open.handlers.add(bounded);
-    return bounded;
+    if (afterHandler && this.#charges.some(({ actualCost }) => actualCost))
+      return this.#followHandler(afterHandler, aftermath);
+    return this.#correct(wasDelivered, aftermath).catch(aftermath.report).finally(this.#onApplied);
   }
 
   refund(): Promise<void> {
@@ -70,19 +66,43 @@ export class Corrections<Request, Response> {
     try {
       isRefundDue = wasDelivered && (await aftermath.isRefundDue());
     } finally {
-      await (isRefundDue ? this.refund() : this.#settle(aftermath.response()));
+      await (isRefundDue ? this.refund() : this.#settle(this.#asking(aftermath.response())));
     }
   }
 
-  #settle(response: Response): Promise<void> {
-    const ask = askingOnce(this.#request, response);
+  /** Asks now and at the handler's end, or a client could hang up early and have the rest of the work for free. */
+  #followHandler(afterHandler: (task: () => void) => void, { response, report }: Aftermath<Response>) {
+    const first = this.#settle(this.#asking(response()), { isFinal: false });
+    const afterFirst = first.catch(() => {});
+    const last = new Promise((resolve) =>
+      afterHandler(() =>
+        resolve(afterFirst.then(() => this.#settle(this.#asking(response()))).catch(report)),
+      ),
+    );
+    // The first answer stands only if the handler never ends. So does its error, which Express would take for that end.
+    const followed = endsWithin(HANDLER_MS, inBackground, last).then(
+      async (hasEnded) => hasEnded || first.finally(() => this.#settle(() => undefined)).catch(report),
+    );
+    void followed.then(this.#onApplied);
+    return followed;
+  }
+
+  #asking(response: Response): Ask<Request, Response> {
+    return askingOnce(this.#request, response);
+  }
+
+  /** A cost that is not final gives no units back yet, since the handler may still use them. */
+  #settle(ask: Ask<Request, Response>, { isFinal = true } = {}): Promise<void> {
     return finishAll(
       this.#charges.map(async ({ decision, actualCost, open }, index) => {
-        const cost = actualCost && (await ask(actualCost));
-        if (cost === undefined || cost === null) return;
-        const settledAt = this.#settledAt[index];
-        if (settledAt === undefined) this.#settledAt[index] = await open.settle(decision, cost);
-        else await open.settleAgain(decision, settledAt, cost);
+        const given = (actualCost && (await ask(actualCost))) ?? this.#lastCosts[index];
+        if (given === undefined) return;
+        const [cost, settledAt] = [units('actualCost', given), this.#settledAt[index]];
+        this.#lastCosts[index] = cost;
+        if (settledAt !== undefined) await open.addTo(decision, Math.max(0, cost - settledAt));
+        else if (!(isFinal || cost > open.estimateOf(decision)) || !(await open.settle(decision, cost)))
+          return;
+        this.#settledAt[index] = Math.max(cost, settledAt ?? 0);
       }),
     );
   }

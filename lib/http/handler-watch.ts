@@ -19,6 +19,8 @@ export function afterCall<Name extends string>(
   };
 }
 
+const sendsFiles = (response: object): response is { sendFile(): void } => 'sendFile' in response;
+
 export class HandlerWatch {
   readonly #request: NodeRequest;
   readonly #response: NodeResponse;
@@ -43,6 +45,9 @@ export class HandlerWatch {
       if (wasDelivered || this.#request.upgrade || !this.isRunning()) return task({ wasDelivered });
       // Again, since a later middleware such as compression may no longer pass the call on.
       afterCall(this.#response, 'end', this.noteAnswer);
+      // A stream or a file that is given to a closed response never ends it.
+      this.#response.prependOnceListener('pipe', this.noteAnswer);
+      if (sendsFiles(this.#response)) afterCall(this.#response, 'sendFile', this.noteAnswer);
       const afterHandler = (next: () => void) => {
         this.#task = next;
       };

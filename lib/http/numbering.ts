@@ -12,15 +12,19 @@ export interface Numbered {
   stats(): { allowed: number; denied: number };
 }
 
+let [haveRequestsBegun, isAtStartUp] = [false, false];
+
 /** The middlewares of one count that were made with no request in between. */
 class Round {
   hasServed = false;
+  /** A site has made a middleware again, and got the same number. */
+  hasRepeated = false;
   readonly #members: Weak<Numbered>[] = [];
   /** By the stack that made them, their numbers, and how many it has made in this run of the code. */
   readonly #numbersBySite = new Map<string, number[]>();
   readonly #madeBySite = new Map<string, number>();
 
-  constructor(readonly isLate: boolean) {}
+  constructor(public hasWarned: boolean) {}
 
   get isClosed(): boolean {
     return this.#members.every((member) => {
@@ -37,13 +41,14 @@ class Round {
 
   nextNumber(): number {
     const next = this.#members.length + 1;
-    if (!this.isLate) return next;
-    // Requests that each make middlewares may follow each other without using one.
+    if (!haveRequestsBegun || isAtStartUp) return next;
+    // Several requests may each make a middleware before any is used. They do so from the same place.
     const site = new Error().stack ?? '';
     const [numbers, made] = [this.#numbersBySite.get(site) ?? [], this.#madeBySite.get(site) ?? 0];
     if (this.#madeBySite.size === 0) void Promise.resolve().then(() => this.#madeBySite.clear());
     this.#madeBySite.set(site, made + 1);
     this.#numbersBySite.set(site, numbers);
+    this.hasRepeated = made < numbers.length;
     numbers[made] ??= next;
     return numbers[made];
   }
@@ -56,32 +61,58 @@ class Round {
 const rounds = new RecentMap<Round>(10_000);
 const roundsByLimiter = new WeakMap<object, Round>();
 
-const forgetRounds = () => rounds.deleteWhere(() => true);
+function startOver(): void {
+  rounds.deleteWhere(() => true);
+  haveRequestsBegun = false;
+}
 
-/** `make` gets the middleware's number among those on `counts`, from 1. `warn` says that the numbers start again. */
+/** `make` gets the middleware's number among those on `counts`, from 1. `warn` says that a number is given again. */
 export function makeNumbered<Limiter extends Numbered>(
   counts: string,
   make: (number: number) => Limiter,
   warn: () => void,
 ): Limiter {
   // Each test may build the app anew.
-  testMode()?.resets.add(forgetRounds);
+  testMode()?.resets.add(startOver);
   let round = rounds.get(counts);
   if (round === undefined || round.isClosed) {
     round = new Round(false);
   } else if (round.isOver) {
-    if (!round.isLate) warn();
+    if (!round.hasWarned) warn();
     round = new Round(true);
   }
   rounds.set(counts, round);
   const number = round.nextNumber();
+  if (round.hasRepeated && !round.hasWarned) warn();
+  round.hasWarned ||= round.hasRepeated;
   const limiter = make(number);
   round.add(number, limiter);
   roundsByLimiter.set(limiter, round);
   return limiter;
 }
 
+/** For a framework whose middlewares are never made for a request, but often from one place. */
+export function atStartUp<Result>(make: () => Result): Result {
+  isAtStartUp = true;
+  try {
+    return make();
+  } finally {
+    isAtStartUp = false;
+  }
+}
+
+function noteRequest(): void {
+  haveRequestsBegun = true;
+  channels?.unsubscribe(REQUEST_START, noteRequest);
+}
+
+// Node tells of a first request before that has made anything. Elsewhere the first use of a middleware does.
+const REQUEST_START = 'http.server.request.start';
+const channels = globalThis.process?.getBuiltinModule?.('node:diagnostics_channel');
+channels?.subscribe(REQUEST_START, noteRequest);
+
 export function noteServing(limiter: object): void {
+  haveRequestsBegun = true;
   const round = roundsByLimiter.get(limiter);
   if (round) round.hasServed = true;
 }

@@ -3,7 +3,7 @@
 import { invalid, misuse, unsupported } from '../errors';
 import { type Fields, fields } from '../input';
 import type { Decision, GroupDecision } from '../public';
-import type { Backend, Group, MaybePromise } from '../store/store';
+import type { Backend, MaybePromise } from '../store/store';
 import type { UnderWay } from '../under-way';
 import { chargeOf, NO_CHARGE } from './decision';
 import type { Ledger } from './ledger';
@@ -57,7 +57,9 @@ export function readMembers(entries: unknown, memberOf: (entry: Fields, path: st
 
 export function decideAll(members: readonly Member[]): MaybePromise<Decision[]> {
   if (members.length === 0 || !members[0].backend.redis) return decideLocally(members, false);
-  return decideOnRedis(members, members[0].backend.openGroup(members.map(({ request }) => request.policy)));
+  const catchingUp = members.map(({ id, backend }) => backend.catchUp?.(id));
+  if (!catchingUp.some(Boolean)) return decideOnRedis(members);
+  return Promise.all(catchingUp).then(() => decideOnRedis(members));
 }
 
 export function outcomeOf(members: readonly Member[], decisions: Decision[]): GroupDecision {
@@ -84,7 +86,8 @@ function decideLocally(members: readonly Member[], isOffline: boolean): Decision
   return checks.every(isAllowed) ? decide({}) : checks;
 }
 
-function decideOnRedis(members: readonly Member[], group: Group | undefined): Promise<Decision[]> {
+function decideOnRedis(members: readonly Member[]): Promise<Decision[]> {
+  const group = members[0].backend.openGroup(members.map(({ request }) => request.policy));
   const asking = members.map(({ id, request, backend }) =>
     backend.store.decide(id, group ? { ...request, group } : { ...request, operation: CHECK }),
   );

@@ -13,6 +13,7 @@ import type {
   Stats,
   StoreErrorPolicy,
 } from '../public';
+import { detached } from '../store/recent';
 import { type Backend, rethrow, type StoreContext } from '../store/store';
 import { UnderWay } from '../under-way';
 import { Warnings } from '../warnings';
@@ -140,7 +141,7 @@ export class Limiter implements RateLimiter {
   async wait(id: unknown, options?: unknown): Promise<Decision> {
     const given = fields('options', options, WAIT_OPTIONS);
     const request = withCallOptions(this.#wait, given);
-    const text = this.#admit(id);
+    const text = detached(this.#admit(id));
     // Here, and not in the line, so that listeners run in this caller's async context.
     return this.#observeLater(
       text,

@@ -1,7 +1,6 @@
 // Requests whose charges a middleware has yet to correct. They keep the store of a closed limiter open.
 
 import { closed } from '../errors';
-import { units } from '../input';
 import type { Timers } from '../platform/platform';
 import type { Decision } from '../public';
 import type { Backend } from '../store/store';
@@ -15,8 +14,6 @@ export const SHUTDOWN_MS = 5000;
 export class OpenRequests {
   /** Each ends once its charge has been corrected. */
   readonly requests = new Tasks();
-  /** Handlers that outlive their client, and may still use more. */
-  readonly handlers = new Tasks();
   readonly #name: string;
   readonly #ledger: Ledger;
   readonly #backend: Backend;
@@ -36,17 +33,19 @@ export class OpenRequests {
     await this.#ledger.takeBack(this.#chargeOf(decision));
   }
 
-  /** Resolves to the cost, unless the charge was settled before. */
-  async settle(decision: Decision, actualCost: unknown): Promise<number | undefined> {
-    const cost = units('actualCost', actualCost);
+  /** Resolves to false if the charge was settled before. */
+  async settle(decision: Decision, actualCost: number): Promise<boolean> {
     this.#chargeOf(decision);
-    return (await this.#ledger.settle(decision, cost, true)) ? cost : undefined;
+    return this.#ledger.settle(decision, actualCost, true);
   }
 
   /** Charges what the request has used since it was settled. */
-  async settleAgain(decision: Decision, settledAt: number, actualCost: unknown): Promise<void> {
-    const excess = units('actualCost', actualCost) - settledAt;
-    if (excess > 0) await this.#ledger.addTo(this.#chargeOf(decision), excess);
+  async addTo(decision: Decision, units: number): Promise<void> {
+    if (units > 0) await this.#ledger.addTo(this.#chargeOf(decision), units);
+  }
+
+  estimateOf(decision: Decision): number {
+    return this.#ledger.chargeOf(decision).units;
   }
 
   /** Waits for those that are open now, and resolves to whether they ended in time. */
@@ -78,7 +77,6 @@ export class OpenRequests {
     await this.#backend.redis?.drain();
     await new Promise<void>((resolve) => this.#timers.nextTurn(resolve));
     await this.requests.ended();
-    await this.handlers.ended();
   }
 
   #chargeOf(decision: Decision) {

@@ -2,7 +2,7 @@
 
 import { closed, RateLimiterError } from '../errors';
 import type { Decision } from '../public';
-import { detached, RecentMap } from '../store/recent';
+import { RecentMap } from '../store/recent';
 import { whenAborted } from './aborts';
 import { Line, type LineContext, type Waiter } from './line';
 import type { Request } from './request';
@@ -28,11 +28,12 @@ export class Waiters {
     };
   }
 
+  /** The id is kept, so it must be `detached`. */
   join(id: string, request: Request, signal: AbortSignal | undefined): Promise<Decision> {
     const [{ cost, policy }, limit] = [request, Math.min(...request.limits)];
     if (cost > limit)
       throw new RateLimiterError('COST_EXCEEDS_LIMIT', `a cost of ${cost} can never fit a limit of ${limit}`);
-    const line = this.#lines.get(id) ?? new Line(this.#context, detached(id), this.#lastCounts.get(id));
+    const line = this.#lines.get(id) ?? new Line(this.#context, id, this.#lastCounts.get(id));
     if (line.length >= policy.maxWaiters) {
       throw new RateLimiterError(
         'QUEUE_FULL',

@@ -53,6 +53,8 @@ export interface Backend {
   /** A group for these limiters' calls, unless their keys may lie on different servers. */
   openGroup(policies: readonly Policy[]): Group | undefined;
   ready(): unknown;
+  /** Tries to write what is kept for the id, if anything is and Redis may take it. */
+  catchUp?(id: string): Promise<void> | undefined;
   /** Tries once to write what is kept for Redis. */
   flush?(): Promise<void>;
   close(): unknown;

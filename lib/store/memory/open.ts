@@ -30,7 +30,7 @@ export function openMemory({ platform, policy }: StoreContext): Backend {
     },
     counts: sharing.counts,
     shareWithin(app) {
-      sharing.shareWithin(app);
+      sharing.shareWithin(app, table.keys === 0);
       table = sharing.current;
     },
     target: sharing.target,

@@ -48,11 +48,12 @@ export class Sharing<Counts> {
     this.#join(mode.scope, this.counts);
   }
 
-  shareWithin(app: object): void {
+  /** Counts that hold something already, such as a block, are not given up for another limiter's. */
+  shareWithin(app: object, isEmpty: boolean): void {
     if (this.counts !== undefined) return;
     const scope = appScopes.get(app) ?? new Map();
     appScopes.set(app, scope);
-    this.#join(scope, this.#nameOf(''));
+    if (isEmpty || !scope.has(this.#nameOf(''))) this.#join(scope, this.#nameOf(''));
   }
 
   #nameOf(start: string): string {

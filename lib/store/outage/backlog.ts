@@ -39,6 +39,7 @@ export class Backlog {
   /** Oldest first. */
   readonly #byToken = new Map<string, Write>();
   readonly #byId = new Map<string, WritesOfId>();
+  readonly #catchingUp = new Map<string, Promise<void>>();
   #weight = 0;
   /** Those that have kept something. Only the one in use is held, and only while anything is kept. */
   readonly #writers = new WeakValues<number, Writer>();
@@ -84,16 +85,25 @@ export class Backlog {
 
   /** Adds units to a hit, or takes some off. False if the hit can no longer change. */
   resize(write: Write | undefined, units: number, now: number): boolean {
-    if (!write || !isBackfill(write) || write.hit.isFixed || write.isSending) return false;
+    if (!write || !isBackfill(write) || write.hit.isFixed || write.sending) return false;
     write.hit.units += units;
     if (units > 0) write.hit.at = now;
     this.gauges.unwritten += units;
     return true;
   }
 
-  /** Sends the id's writes now, so that they go ahead of the call that follows. */
-  sendFirst(id: string, { redis }: Writer): void {
-    for (const write of first(SENT_AT_ONCE, this.#byId.get(id)?.all ?? [])) void this.#send(write, redis);
+  /** Tries the id's writes. One goes first and alone, so that a Redis which refuses them gets no flood. */
+  catchUp(id: string, { redis }: Writer): Promise<void> {
+    const known = this.#catchingUp.get(id);
+    if (known) return known;
+    const next = (count: number) => first(count, this.#byId.get(id)?.all ?? []);
+    const sendInTurn = async () => {
+      for (let writes = next(1); writes.length > 0; writes = next(SENT_AT_ONCE))
+        if ((await Promise.all(writes.map((write) => this.#send(write, redis)))).some(Boolean)) return;
+    };
+    const catchingUp = sendInTurn().finally(() => this.#catchingUp.delete(id));
+    this.#catchingUp.set(id, catchingUp);
+    return catchingUp;
   }
 
   /** For an id that was reset. */
@@ -114,10 +124,10 @@ export class Backlog {
     return this.#round;
   }
 
-  /** The last of the limiters that kept something has a last try, and drops what is left. */
+  /** A limiter that kept something tries once more. The last of them tries for longer, and drops what is left. */
   async leave(writer: Writer): Promise<void> {
+    if (!this.#writers.get(identityOf(writer))) return;
     this.#writers.delete(identityOf(writer));
-    if (this.#writer !== writer) return;
     await this.sendAll(this.#platform.timers.now() + LAST_WRITE_MS);
     if (this.#writer === writer && this.#writers.values().length === 0)
       await this.#finish('the limiter is closed');
@@ -145,9 +155,15 @@ export class Backlog {
   }
 
   /** Resolves to the failure, if there was one. */
-  async #send(write: Write, redis: Store): Promise<StoreFailure | undefined> {
-    if (write.isSending || !this.#holds(write)) return undefined;
-    write.isSending = true;
+  #send(write: Write, redis: Store): Promise<StoreFailure | undefined> | undefined {
+    if (!this.#holds(write)) return undefined;
+    write.sending ??= this.#try(write, redis).finally(() => {
+      write.sending = undefined;
+    });
+    return write.sending;
+  }
+
+  async #try(write: Write, redis: Store): Promise<StoreFailure | undefined> {
     try {
       const now = this.#clock.inBackground();
       const result = now < write.until ? await send(redis, write, now) : TOO_OLD;
@@ -159,8 +175,6 @@ export class Backlog {
       const failure = thrown as StoreFailure;
       if (write.hit && failure.mayHaveRun) write.hit.isFixed = true;
       return failure;
-    } finally {
-      write.isSending = false;
     }
   }
 

@@ -16,7 +16,7 @@ import type { Decision } from '../../public';
 import { UnderWay } from '../../under-way';
 import { detached } from '../recent';
 import type { Connection } from '../redis/connection';
-import type { Store } from '../store';
+import type { MaybePromise, Store } from '../store';
 import type { Backlog, Writer } from './backlog';
 import type { Fallback } from './fallback';
 import type { Outage } from './state';
@@ -31,7 +31,7 @@ export class Keeper implements Writer {
   readonly #connection: Connection;
   readonly #outage: Outage;
   readonly #fallback: Fallback;
-  readonly #corrections = new UnderWay();
+  readonly #calls = new UnderWay();
 
   constructor(redis: Store, connection: Connection, outage: Outage, fallback: Fallback, backlog: Backlog) {
     this.redis = redis;
@@ -45,9 +45,20 @@ export class Keeper implements Writer {
     return this.#connection.presence.isKnown;
   }
 
-  /** Redis must not answer for an id before it has heard what the id has used. */
-  catchUp(id: string): void {
-    if (this.backlog.has(id) && this.#connection.transport.isHealthy) this.backlog.sendFirst(id, this);
+  /** Whether Redis could now hear of usage by the id that it does not know of. */
+  isBehind(id: string): boolean {
+    return this.backlog.has(id) && this.#connection.transport.isHealthy;
+  }
+
+  /** Makes the call once the id's usage has been tried, so that Redis's answer takes that in. */
+  async afterCatchUp<Result>(id: string, call: () => MaybePromise<Result>): Promise<Result> {
+    this.#calls.begin();
+    try {
+      await this.backlog.catchUp(id, this);
+      return await call();
+    } finally {
+      this.#calls.end();
+    }
   }
 
   /** Keeps what a budget admitted without Redis. */
@@ -67,14 +78,14 @@ export class Keeper implements Writer {
     const once: Once = first.kind === 'receipt' ? first : { ...first, kind: 'retry' };
     const until = this.#fallback.table.clock.now() + once.ms;
     const write = { id: detached(id), token: once.token, request: { ...failed, once }, hit, until };
-    this.backlog.keep({ ...write, isSending: false }, this);
+    this.backlog.keep(write, this);
   }
 
   /** Makes a refund or an overdraft now, or keeps it if it may wait. */
   async correct(id: string, request: Request): Promise<number> {
     const { admission, once } = request;
     if (once && this.backlog.find(once.token)) return SETTLED_BEFORE;
-    this.#corrections.begin();
+    this.#calls.begin();
     try {
       if (!admission) return await this.#make(id, request, undefined);
       const result = await this.#correctAdmission(id, request, admission.hit);
@@ -82,7 +93,7 @@ export class Keeper implements Writer {
       if (isInFallback && result >= 0) this.#fallback.change(id, { ...request, once: undefined });
       return result;
     } finally {
-      this.#corrections.end();
+      this.#calls.end();
     }
   }
 
@@ -91,16 +102,16 @@ export class Keeper implements Writer {
     await this.backlog.sendAll();
   }
 
-  async close(): Promise<void> {
-    await this.#corrections.drain();
-    await this.backlog.leave(this);
+  /** Resolves once no call is left that may yet ask Redis or keep something. */
+  drain(): Promise<void> {
+    return this.#calls.drain();
   }
 
   #keepHit(id: string, request: Request, at: number): LateHit {
     const hit = { token: newToken(), units: request.cost, at, isFixed: false };
     const backfill = { ...request, operation: BACKFILL, group: undefined };
     const write = { id: detached(id), token: hit.token, request: backfill, hit, until: Infinity };
-    this.backlog.keep({ ...write, isSending: false }, this);
+    this.backlog.keep(write, this);
     return hit;
   }
 

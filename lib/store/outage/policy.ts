@@ -26,7 +26,16 @@ export class OutagePolicy implements Store {
 
   decide(id: string, request: Request): MaybePromise<Decision> {
     if (request.isOffline) return this.#decideAlone(id, request);
-    this.#keeper.catchUp(id);
+    // A group has caught up as a whole, since its calls must be made at once.
+    return this.#keeper.isBehind(id) && !request.group ? this.#askLater(id, request) : this.#ask(id, request);
+  }
+
+  /** On its own, since its closure would make every call allocate a scope. */
+  #askLater(id: string, request: Request): Promise<Decision> {
+    return this.#keeper.afterCatchUp(id, () => this.#ask(id, request));
+  }
+
+  #ask(id: string, request: Request): Promise<Decision> {
     return (this.#store.decide(id, request) as Promise<Decision>).then(
       (decision) => {
         if (this.#onStoreError === 'memory') this.#fallback.noteDecision(id, request, decision);
@@ -50,11 +59,14 @@ export class OutagePolicy implements Store {
   async change(id: string, request: Request): Promise<number> {
     const fallback = this.#onStoreError === 'memory' ? this.#fallback : undefined;
     if (request.isOffline && !request.admission) return this.#fallback.change(id, request);
-    this.#keeper.catchUp(id);
     if (request.mayWait || request.admission || request.once) return this.#keeper.correct(id, request);
     // So that an outage neither lifts a block nor brings back counts from the last one.
     if (request.operation >= BLOCK) fallback?.change(id, request);
-    const result = await this.#outage.watch(this.#store.change(id, request), request.operation === BLOCK);
+    const ask = () => this.#store.change(id, request);
+    // Or a write that is on its way could land after the reset.
+    const asking =
+      request.operation === RESET && this.#keeper.isBehind(id) ? this.#keeper.afterCatchUp(id, ask) : ask();
+    const result = await this.#outage.watch(asking, request.operation === BLOCK);
     if (request.operation < BLOCK) fallback?.noteChange(id, request, result);
     if (request.operation === RESET) this.#keeper.backlog.forget(id);
     return result;

@@ -2,7 +2,7 @@
 
 import type { LateHit } from '../../limiter/admission';
 import { ANY_GENERATION, BACKFILL, type Once, REFUND, type Request } from '../../limiter/request';
-import type { Store } from '../store';
+import type { Store, StoreFailure } from '../store';
 
 export interface Change {
   readonly id: string;
@@ -16,7 +16,8 @@ export interface Write extends Change {
   readonly token: string;
   /** By the fallback's clock. A change is too old after this. */
   readonly until: number;
-  isSending: boolean;
+  /** While it is on its way. It resolves to the failure, if there was one. */
+  sending?: Promise<StoreFailure | undefined> | undefined;
 }
 
 export const isBackfill = <Kind extends Change>(write: Kind): write is Kind & { hit: LateHit } =>

@@ -33,19 +33,21 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
   const keeper = new Keeper(redis, connection, outage, fallback, backlog);
   context.observers.listeners.add('recovered', () => keeper.flush(), false);
   const guarded = new OutagePolicy(keeper, policy, outage, fallback);
+  const drain = () => keeper.drain().then(() => redis.calls.drain());
   const backend: Backend = {
     store: policy.denyCacheMs > 0 ? new DenialCache(guarded, policy.denyCacheMs, platform.timers) : guarded,
-    redis: { connection, keys, drain: () => redis.calls.drain() },
+    redis: { connection, keys, drain },
     target: destination.key,
     counts: `${destination.place} ${keys.keyspace}`,
     keyspace: () => keys.keyspace,
     fallbackName: () => fallback.table.name,
     openGroup: (policies) => redis.openGroup(policies),
     ready: () => outage.watch(redis.rehearse(), true),
+    catchUp: (id) => (keeper.isBehind(id) ? backlog.catchUp(id, keeper) : undefined),
     flush: () => keeper.flush(),
     async close() {
-      await redis.calls.drain();
-      await keeper.close();
+      await drain();
+      await backlog.leave(keeper);
       await redis.close();
       outage.close();
       releaseKeyspace();
