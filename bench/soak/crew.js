@@ -9,6 +9,8 @@ const WORKERS = 4;
 /** The first few are never killed, so that a leak has the whole run to show. */
 const SURVIVORS = 2;
 const STOP_MS = 15_000;
+/** V8 would double its young generation at any time, which looks like a leak of some 20 MB. */
+const NODE_FLAGS = ['--min-semi-space-size=8', '--max-semi-space-size=8'];
 
 class Worker {
   #child;
@@ -22,7 +24,9 @@ class Worker {
   /** `memory` gets its resident sizes. */
   constructor(targets, judge, { memory, work = 'all' } = {}) {
     this.#judge = judge;
-    this.#child = fork(require.resolve('./worker'), [JSON.stringify(targets), work]);
+    this.#child = fork(require.resolve('./worker'), [JSON.stringify(targets), work], {
+      execArgv: NODE_FLAGS,
+    });
     stopLater(() => this.kill());
     this.#child.on('message', ({ pages, rss }) => {
       this.#heardAt = Date.now();
