@@ -12,8 +12,8 @@ const UNHEARD = { hasSubscribers: false, publish() {} };
 /** Taken now, before a test installs fake timers. If it has already, Node can still give real ones. */
 function takeTimers(): Timers {
   const { setTimeout, clearTimeout, setImmediate = setTimeout, performance, process } = globalThis;
-  const areFake = [setTimeout, clearTimeout, setImmediate, performance].some(isFake);
-  if (areFake && process?.getBuiltinModule) {
+  const globals = [setTimeout, clearTimeout, setImmediate, performance];
+  if (process?.getBuiltinModule !== undefined && globals.some(isFake)) {
     return realTimers({
       timers: process.getBuiltinModule('node:timers'),
       performance: process.getBuiltinModule('node:perf_hooks').performance,
