@@ -51,6 +51,21 @@ describe.each([
     expect(await stored()).toBe(length + 400);
   });
 
+  test('stats count a pending call that is made as a lot arrives', async () => {
+    await warmUp(limiter, 'a');
+    const seen = await inTurn(100, async () => {
+      // A lot that this orders comes in one reply with the peek, and just behind it.
+      const calls = [exact.peek('a'), limiter.consume('a')];
+      await calls[0];
+      const { pending } = limiter.stats();
+      calls.push(limiter.peek('other'));
+      const added = limiter.stats().pending - pending;
+      await Promise.all(calls);
+      return added;
+    });
+    expect(new Set(seen)).toEqual(new Set([1]));
+  });
+
   test('admits exactly the limit, and charges nothing ahead past half of it', async () => {
     const { length } = await warmUp(limiter, 'a');
     const calls = (await inTurn(100, () => atOnce(40, () => traced(limiter, 'a')))).flat();

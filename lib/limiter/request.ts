@@ -57,6 +57,8 @@ export interface Request {
   readonly admission: Admission | undefined;
   /** A try on behalf of `wait`, whose denials only the limiter sees. */
   readonly isWaiting: boolean;
+  /** Charges or gives back prefetched units, so no call of the user's awaits it. */
+  readonly isAhead: boolean;
   /** For the fallback alone, since it follows up on an answer that Redis did not give. */
   readonly isOffline: boolean;
   /** Collects the calls that Redis must decide in one step. */
@@ -76,6 +78,7 @@ export function plainRequest(policy: Policy, operation: number): Request {
     mayWait: false,
     admission: undefined,
     isWaiting: false,
+    isAhead: false,
     isOffline: false,
     group: undefined,
   };

@@ -35,10 +35,6 @@ export function withPrefetching(backend: Backend, redis: Store, { platform, poli
       await supplier.calls.drain();
       await backend.close();
     },
-    gauges() {
-      const gauges = backend.gauges();
-      return { ...gauges, pending: Math.max(0, gauges.pending - supplier.calls.count) };
-    },
   };
 }
 

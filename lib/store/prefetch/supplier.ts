@@ -17,7 +17,7 @@ export class Supplier {
 
   constructor(redis: Store, policy: Policy) {
     this.#redis = redis;
-    this.#base = { ...plainRequest(policy, CONSUME), blockMs: 0 };
+    this.#base = { ...plainRequest(policy, CONSUME), blockMs: 0, isAhead: true };
   }
 
   /** Redis denies it unless the id stays under half of `limits`. `then` gets nothing if Redis failed. */

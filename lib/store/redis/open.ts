@@ -55,7 +55,7 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
     },
     gauges: () => ({
       storeErrors: outage.failures,
-      pending: redis.calls.count,
+      pending: redis.pending,
       ...fallback.table.gauges(),
       ...backlog.gauges,
     }),

@@ -32,6 +32,7 @@ export class RedisStore implements Store, Caller {
   readonly #connection: Connection;
   readonly #batcher: Batcher;
   readonly #markers: Markers;
+  #callsAhead = 0;
 
   constructor(context: StoreContext, connection: Connection, keys: Keys) {
     this.keys = keys;
@@ -40,6 +41,11 @@ export class RedisStore implements Store, Caller {
     this.#connection = connection;
     this.#batcher = Batcher.of(connection, keys, context.policy.maxWaitMs);
     this.#markers = new Markers(connection, (id, request) => this.#send(id, request));
+  }
+
+  /** The calls that await Redis, without those that prefetch. */
+  get pending(): number {
+    return this.calls.count - this.#callsAhead;
   }
 
   decide(id: string, request: Request): Promise<Decision> {
@@ -92,12 +98,12 @@ export class RedisStore implements Store, Caller {
 
   answered({ id, request, resolve }: Call, answer: Float64Array, at: number): void {
     resolve((request.operation > CHECK ? answer[at] : readDecision(id, request, answer, at, false)) as never);
-    this.calls.end();
+    this.#end(request);
   }
 
-  failed({ reject }: Call, failure: StoreFailure): void {
+  failed({ request, reject }: Call, failure: StoreFailure): void {
     reject(failure);
-    this.calls.end();
+    this.#end(request);
   }
 
   overloaded(): void {
@@ -114,10 +120,16 @@ export class RedisStore implements Store, Caller {
 
   #send<Result>(id: string, request: Request): Promise<Result> {
     this.calls.begin();
+    if (request.isAhead) this.#callsAhead++;
     return new Promise((resolve, reject) => {
       const call = { caller: this, keys: this.keys, id, request, resolve, reject, isSettled: false };
       if (request.group) (request.group as CallGroup).calls.push(call);
       else this.#batcher.send(call);
     });
+  }
+
+  #end({ isAhead }: Request): void {
+    if (isAhead) this.#callsAhead--;
+    this.calls.end();
   }
 }
