@@ -128,6 +128,123 @@ test.each([
   expect((await transport.one(increment('a'))).reply).toBe(':2');
 });
 
+describe('setting up a connection', () => {
+  const array = (...items) => `*${items.length}\r\n${items.join('')}`;
+  const bulks = (...words) => words.map((word) => `$${String(word).length}\r\n${word}\r\n`);
+  const words = (...items) => array(...bulks(...items));
+
+  /** A server that replies with `answer(command, socket)`, or +OK. `heard` has each connection's commands. */
+  async function startMock(answer = () => {}) {
+    const heard = [];
+    const server = net.createServer((socket) => {
+      const commands = [];
+      heard.push(commands);
+      socket.on('error', () => {});
+      socket.on('data', (bytes) => {
+        for (const frame of `${bytes}`.split(/^\*\d+\r\n/m).slice(1)) {
+          const command = frame.match(/^[^$\r\n].*/gm).join(' ');
+          commands.push(command);
+          socket.write(answer(command, socket) ?? '+OK\r\n');
+        }
+      });
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    stopLater(() => void server.close());
+    const { port } = server.address();
+    return { heard, port, url: `127.0.0.1:${port}` };
+  }
+
+  const SUBSCRIBE = 'SUBSCRIBE +switch-master +promoted-slave';
+  const SUBSCRIBED = ['+switch-master', '+promoted-slave']
+    .map((channel, index) => array(...bulks('subscribe', channel), `:${index + 1}\r\n`))
+    .join('');
+
+  function startMockSentinel(primary, answer = () => {}) {
+    const usual = {
+      'SENTINEL get-master-addr-by-name main': words('127.0.0.1', primary.port),
+      'SENTINEL sentinels main': array(),
+      [SUBSCRIBE]: SUBSCRIBED,
+    };
+    return startMock((command, socket) => answer(command, socket) ?? usual[command]);
+  }
+
+  test.each([
+    [{}, ['PING']],
+    [{ password: 'secret' }, ['AUTH secret', 'PING']],
+    [{ username: 'app', password: 'secret', db: 2 }, ['AUTH app secret', 'SELECT 2', 'PING']],
+  ])('with %j sends only %j', async (login, setup) => {
+    const { heard, port } = await startMock();
+    await openTransport({ port, ...login }).one(['ECHO', 'a']);
+    expect(heard).toEqual([[...setup, 'ECHO a']]);
+  });
+
+  test('to a cluster asks only for its slots, and takes the IP address of a node with no name', async () => {
+    const node = await startMock();
+    const primary = array(...bulks('?'), `:${node.port}\r\n`, ...bulks('id'), words('ip', '127.0.0.1'));
+    const slots = array(array(':0\r\n', ':16383\r\n', primary));
+    const seed = await startMock((command) => (command === 'CLUSTER SLOTS' ? slots : undefined));
+    await openTransport({ cluster: [seed.url], password: 'secret' }).one(['ECHO', 'a']);
+    expect(seed.heard).toEqual([['AUTH secret', 'CLUSTER SLOTS']]);
+    expect(node.heard).toEqual([['AUTH secret', 'PING', 'ECHO a']]);
+  });
+
+  test("under Sentinel sends only what is documented, and takes Dragonfly's short ROLE", async () => {
+    const role = array(...bulks('master'), array());
+    const primary = await startMock((command) => (command === 'ROLE' ? role : undefined));
+    const needless = '-ERR AUTH <password> called without any password configured for the default user\r\n';
+    const sentinel = await startMockSentinel(primary, (command) =>
+      command === 'AUTH two' ? needless : undefined,
+    );
+    const redis = { sentinels: [sentinel.url], name: 'main', password: 'one', sentinelPassword: 'two' };
+    await openTransport(redis).one(['ECHO', 'a']);
+    await until(() => sentinel.heard.flat().includes(SUBSCRIBE));
+    expect(primary.heard).toEqual([['AUTH one', 'ROLE', 'ECHO a']]);
+    expect(sentinel.heard).toEqual([
+      ['AUTH two', 'SENTINEL get-master-addr-by-name main', 'SENTINEL sentinels main'],
+      ['AUTH two', SUBSCRIBE],
+    ]);
+  });
+
+  test('a subscription is made again after silence, nonsense or a hang-up, and ends on close', async () => {
+    const sockets = [];
+    const sentinel = await startMockSentinel(await startMock(), (command, socket) => {
+      if (command !== SUBSCRIBE) return undefined;
+      sockets.push(socket);
+      if (sockets.length === 3) setImmediate(() => socket.end());
+      return ['', `${SUBSCRIBED}?what\r\n`][sockets.length - 1];
+    });
+    const transport = openTransport({ sentinels: [sentinel.url], name: 'main' }, { timeoutMs: 1000 });
+    await transport.one(['ECHO', 'a']);
+    await until(() => sockets.length === 4 && sockets.slice(0, 3).every((it) => it.destroyed));
+    expect(sockets[3].destroyed).toBe(false);
+    transport.close();
+    await until(() => sockets[3].destroyed);
+  });
+
+  test.each([
+    ['-WRONGPASS invalid username-password pair\r\n', 'WRONGPASS invalid username-password pair'],
+    [
+      "-ERR unknown command 'AUTH', with args beginning with: 'app' 'secret'\r\n",
+      "ERR unknown command 'AUTH'",
+    ],
+    // Trying again without the username would log in as the default user.
+    [
+      "-ERR wrong number of arguments for 'auth' command\r\n",
+      "ERR wrong number of arguments for 'auth' command",
+    ],
+    [
+      '?app secret\r\n',
+      "its answer is not in Redis's protocol; if it expects TLS, use rediss:// or the tls option; " +
+        'a proxy may take no username or db',
+    ],
+  ])('%j in reply to AUTH fails it, with no password in the message', async (reply, cause) => {
+    const { heard, port, url } = await startMock((command) => (command === 'PING' ? undefined : reply));
+    const { message } = await openTransport({ port, username: 'app', password: 'secret' }).one(['ECHO', 'a']);
+    expect(message).toBe(`Redis at ${url}: ${cause}`);
+    expect(new Set(heard.flat())).toEqual(new Set(['AUTH app secret', 'PING']));
+  });
+});
+
 const onLinux = process.platform === 'linux' ? test : test.skip;
 
 onLinux('a name that takes longer to look up than an attempt lasts connects in the background', async () => {
