@@ -1,14 +1,14 @@
 //! One socket to one server, with its buffers.
 //!
-//! No client library stands in between: commands arrive encoded and replies leave undecoded, and
-//! only the owner of the socket can tell which commands were sent when it fails.
+//! The `redis` crate encodes the setup commands and decodes their replies, but its connections do
+//! not fit. They never hand the socket back for decisions, and they lose the error that a full
+//! server sends before it hangs up.
 
 use super::network::Socket;
-use super::resp::{FrameError, frame_length};
+use super::resp::{FrameError, error_text, frame_length};
 use super::target::Login;
 use bytes::{Buf, BytesMut};
-use redis_protocol::resp2::decode::decode;
-use redis_protocol::resp2::types::OwnedFrame;
+use redis::{Value, parse_redis_value};
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
@@ -28,9 +28,14 @@ pub struct Connection {
     pub login: Option<Login>,
 }
 
-pub enum Broken {
+/// Why a connection is of no more use.
+pub enum ConnectionError {
     Closed(io::Error),
     Malformed,
+    /// The server will not take commands, for this reason. It is usually an error reply's text.
+    Refused(String),
+    /// A reply came while no command was waiting for one.
+    Unsolicited,
 }
 
 impl Connection {
@@ -65,12 +70,12 @@ impl Connection {
     }
 
     /// Ready with the length of the first whole reply in `input`.
-    pub fn poll_reply(&mut self, cx: &mut Context) -> Poll<Result<usize, Broken>> {
+    pub fn poll_reply(&mut self, cx: &mut Context) -> Poll<Result<usize, ConnectionError>> {
         loop {
             match frame_length(&self.input) {
                 Ok(length) => return Poll::Ready(Ok(length)),
                 Err(FrameError::Incomplete) if self.input.len() < MAX_REPLY_BYTES => {}
-                Err(_) => return Poll::Ready(Err(Broken::Malformed)),
+                Err(_) => return Poll::Ready(Err(ConnectionError::Malformed)),
             }
             self.input.reserve(READ_BYTES);
             let error = match ready!(pin!(self.socket.read_buf(&mut self.input)).poll(cx)) {
@@ -78,7 +83,7 @@ impl Connection {
                 Ok(_) => continue,
                 Err(error) => error,
             };
-            return Poll::Ready(Err(Broken::Closed(error)));
+            return Poll::Ready(Err(ConnectionError::Closed(error)));
         }
     }
 
@@ -92,14 +97,21 @@ impl Connection {
     }
 
     /// Sends what was written, and decodes the next reply.
-    pub async fn reply(&mut self) -> Result<OwnedFrame, Broken> {
+    pub async fn reply(&mut self) -> Result<Value, ConnectionError> {
         let length = poll_fn(|cx| {
-            // A server that has hung up may have said why, so it is the read that reports it.
+            // Ignore a failed write: the server may have said why it hung up, so read on.
             _ = self.poll_flush(cx);
             self.poll_reply(cx)
         })
         .await?;
-        let decoded = decode(&self.input.split_to(length)).ok().flatten();
-        decoded.map(|(frame, _)| frame).ok_or(Broken::Malformed)
+        let reply = self.input.split_to(length);
+        match error_text(&reply) {
+            Some(text) => Err(ConnectionError::Refused(text.into())),
+            None => parse_redis_value(&reply).map_err(|_| ConnectionError::Malformed),
+        }
+    }
+
+    pub fn into_socket(self) -> Box<dyn Socket> {
+        self.socket
     }
 }

@@ -1,17 +1,18 @@
 //! Opens connections: the name, the socket, TLS and the login, and what to say when one fails.
 
-use super::connection::{Broken, Connection};
+use super::connection::{Connection, ConnectionError};
 use super::credentials::Credentials;
 use super::fault::{Fault, FaultKind};
 use super::network::{Dialer, Socket, open_unix};
-use super::resp::command;
+use super::resp::convert;
 use super::target::{Access, Address, Login, Target, Topology};
-use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
+use redis::{Cmd, Value, cmd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// A connection attempt gets this long even when commands give up sooner.
 const MIN_PATIENCE: Duration = Duration::from_millis(1500);
+const NOT_PRIMARY: &str = "the Sentinels name it as the primary, but its ROLE says otherwise";
 const DECODED: &str = "the login in the URL was percent-decoded, so write % as %25 and, in a query, \
     + as %2B, or pass it as the username and password fields";
 
@@ -61,72 +62,57 @@ impl Connector {
 
     /// Connects to a data node, and makes sure that it will take commands.
     pub async fn open_primary(&self, at: &Address, stage: &Stage) -> Result<Connection, Fault> {
-        // Some short command must go first: a server that wants a password takes a long one for an
-        // attack, and hangs up without saying NOAUTH. Proxies know PING, and few know more.
-        let question = match self.target.topology {
-            Topology::Sentinel { .. } => "ROLE",
-            _ => "PING",
+        // Send a short command first. A server that wants a password treats a long one as an
+        // attack, and hangs up without saying NOAUTH. PING is one of the few that proxies know.
+        let check = match self.target.topology {
+            Topology::Sentinel { .. } => cmd("ROLE"),
+            _ => cmd("PING"),
         };
-        let access = &self.target.access;
-        let (connection, replies) = self.ask(at, access, &[&[question]], stage).await?;
-        match &replies[0] {
-            OwnedFrame::Error(text) if !allows_commands(text) => Err(refusal(at, text)),
-            OwnedFrame::Array(role)
-                if role.first().and_then(|it| it.as_str()) != Some("master") =>
-            {
-                let cause = "the Sentinels name it as the primary, but its ROLE says otherwise";
-                Err(Fault::rejected(at, cause))
-            }
-            _ => Ok(connection),
-        }
+        let read = async |mut connection: Connection| match connection.reply().await {
+            Ok(reply) if is_other_role(&reply) => Err(ConnectionError::Refused(NOT_PRIMARY.into())),
+            Err(ConnectionError::Refused(text)) if allows_commands(&text) => Ok(connection),
+            reply => reply.map(|_| connection),
+        };
+        self.query(at, &self.target.access, &[check], stage, read)
+            .await
     }
 
-    /// Connects, logs in and gets a reply to each question. The replies stop early at an error.
-    pub async fn ask(
+    /// Connects, and sends the login and `commands` in one round trip. `read` takes the replies to
+    /// `commands`, within the same timeout.
+    ///
+    /// The `redis` crate's own login is not used. It fails on a password that the server does not
+    /// need, and it falls back to the default user on a server that takes no username.
+    pub async fn query<T>(
         &self,
         at: &Address,
         access: &Access,
-        questions: &[&[&str]],
+        commands: &[Cmd],
         stage: &Stage,
-    ) -> Result<(Connection, Vec<OwnedFrame>), Fault> {
+        read: impl AsyncFnOnce(Connection) -> Result<T, ConnectionError>,
+    ) -> Result<T, Fault> {
         let login = if access.asks_for_login {
-            let answer = stage
-                .during(Step::Credentials, self.credentials.get())
-                .await;
-            Some(answer.map_err(|cause| Fault::rejected(at, cause))?)
+            let answer = stage.during(Step::Credentials, self.credentials.get());
+            Some(answer.await.map_err(|cause| Fault::rejected(at, cause))?)
         } else {
             access.login.clone()
         };
-        let mut setup = Vec::from_iter(login.as_ref().map(|login| login.command()));
+        let mut setup = Vec::from_iter(login.as_ref().map(Login::command));
         if access.db != 0 {
-            setup.push(command(&["SELECT", &access.db.to_string()]));
+            setup.push(cmd("SELECT").arg(access.db).take());
         }
+        let failed = |error| setup_fault(at, access, error);
         let attempt = async {
             let mut connection = Connection::new(self.open_socket(at, access, stage).await?, login);
-            connection.write(&setup.concat());
-            for question in questions {
-                connection.write(&command(question));
+            for command in setup.iter().chain(commands) {
+                connection.write(&command.get_packed_command());
             }
-            let mut replies = Vec::new();
-            for place in 0..setup.len() + questions.len() {
-                let reply = connection.reply().await;
-                match reply.map_err(|broken| broken_early(at, access, broken))? {
-                    OwnedFrame::Error(text)
-                        if place < setup.len() && !Login::is_needless(&text) =>
-                    {
-                        let is_suspect = access.was_decoded
-                            && (text.contains("WRONGPASS") || text.contains("invalid password"));
-                        return Err(refusal(at, &text).with_hint(is_suspect.then_some(DECODED)));
-                    }
-                    _ if place < setup.len() => {}
-                    error @ OwnedFrame::Error(_) => {
-                        replies.push(error);
-                        break;
-                    }
-                    reply => replies.push(reply),
+            for _ in &setup {
+                match connection.reply().await {
+                    Err(ConnectionError::Refused(text)) if Login::is_needless(&text) => {}
+                    reply => _ = reply.map_err(failed)?,
                 }
             }
-            Ok((connection, replies))
+            read(connection).await.map_err(failed)
         };
         let ended = tokio::time::timeout(self.timeout.max(MIN_PATIENCE), attempt).await;
         ended.unwrap_or_else(|_| Err(self.silence(at, stage)))
@@ -168,17 +154,20 @@ fn allows_commands(error: &str) -> bool {
         .any(|start| error.starts_with(start))
 }
 
-/// An error reply to one of the transport's own commands.
-pub fn refusal(at: &Address, text: &str) -> Fault {
-    let is_full = text.contains("max number of clients");
-    Fault::rejected(at, text)
-        .with_hint(is_full.then_some("raise maxclients, or close other clients"))
+/// Reads only the first word of ROLE's reply. `redis::Role` rejects the shorter one of Dragonfly.
+fn is_other_role(reply: &Value) -> bool {
+    matches!(reply, Value::Array(role) if role.first().and_then(convert::<String>).as_deref() != Some("master"))
 }
 
-fn broken_early(at: &Address, access: &Access, broken: Broken) -> Fault {
-    let cause = match broken {
-        Broken::Closed(error) => format!("closed the connection ({error})"),
-        Broken::Malformed => "its answer is not in Redis's protocol".into(),
+fn setup_fault(at: &Address, access: &Access, error: ConnectionError) -> Fault {
+    let cause = match error {
+        ConnectionError::Refused(text) => {
+            let is_wrong = text.contains("WRONGPASS") || text.contains("invalid password");
+            let hint = (is_wrong && access.was_decoded).then_some(DECODED);
+            return Fault::refused(at, &text).with_hint(hint);
+        }
+        ConnectionError::Closed(error) => format!("closed the connection ({error})"),
+        _ => "its answer is not in Redis's protocol".into(),
     };
     let hint = match access.tls {
         None => "if it expects TLS, use rediss:// or the tls option",

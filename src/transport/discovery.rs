@@ -1,12 +1,15 @@
 //! Asks Sentinels or cluster nodes which server holds which keys.
 
-use super::connector::{Connector, Stage, refusal};
+use super::connection::Connection;
+use super::connector::{Connector, Stage};
 use super::fault::{Fault, FaultKind};
+use super::resp::convert;
 use super::sentinel;
 use super::target::{Address, Topology};
 use crate::slot::SLOTS;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
+use redis::{Value, cmd};
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -32,36 +35,22 @@ impl Layout {
     }
 }
 
-/// An array's items. Any other value has none.
-pub fn items(frame: &OwnedFrame) -> &[OwnedFrame] {
-    match frame {
-        OwnedFrame::Array(items) => items,
-        _ => &[],
+/// One entry of CLUSTER SLOTS. The `redis` crate's parser for these is private.
+fn slot_range(source: &Address, range: &Value) -> Option<(RangeInclusive<usize>, Address)> {
+    let [first, last, primary, ..] = range.as_sequence()? else {
+        return None;
+    };
+    let [endpoint, port, rest @ ..] = primary.as_sequence()? else {
+        return None;
+    };
+    let mut host: String = convert(endpoint).unwrap_or_default();
+    // "?" is a node that should go by its host name but has none. Its IP address may follow.
+    if host == "?" {
+        let metadata = rest.get(1).and_then(convert::<HashMap<String, String>>);
+        host = metadata.and_then(|mut it| it.remove("ip")).unwrap_or(host);
     }
-}
-
-/// A field of an array that holds names and values in turns.
-pub fn field<'a>(map: &'a OwnedFrame, name: &str) -> Option<&'a str> {
-    let (pairs, _) = items(map).as_chunks();
-    let [_, value] = pairs.iter().find(|[key, _]| key.as_str() == Some(name))?;
-    value.as_str()
-}
-
-fn slot_range(asked: &Address, range: &OwnedFrame) -> Option<(RangeInclusive<usize>, Address)> {
-    use OwnedFrame::Integer;
-    let [Integer(first), Integer(last), primary, ..] = items(range) else {
-        return None;
-    };
-    let [endpoint, Integer(port), rest @ ..] = items(primary) else {
-        return None;
-    };
-    let host = match endpoint.as_str().unwrap_or("") {
-        // The node should go by a host name, and has none.
-        "?" => rest.get(1).and_then(|it| field(it, "ip")).unwrap_or("?"),
-        host => host,
-    };
-    let slots = *first as usize..=(*last as usize).min(SLOTS - 1);
-    Some((slots, asked.neighbour(host, *port as u16)))
+    let slots = convert(first)?..=convert::<usize>(last)?.min(SLOTS - 1);
+    Some((slots, source.neighbour(&host, convert(port)?)))
 }
 
 async fn ask(connector: &Connector, at: &Address, stage: &Stage) -> Result<Layout, Fault> {
@@ -69,14 +58,12 @@ async fn ask(connector: &Connector, at: &Address, stage: &Stage) -> Result<Layou
     if let Topology::Sentinel { primary, access } = &target.topology {
         return sentinel::ask(connector, at, access, primary, stage).await;
     }
-    let question: &[&str] = &["CLUSTER", "SLOTS"];
-    let (_, replies) = connector
-        .ask(at, &target.access, &[question], stage)
+    let commands = [cmd("CLUSTER").arg("SLOTS").take()];
+    let read = async |mut connection: Connection| connection.reply().await;
+    let reply = connector
+        .query(at, &target.access, &commands, stage, read)
         .await?;
-    if let OwnedFrame::Error(text) = &replies[0] {
-        return Err(refusal(at, text));
-    }
-    let ranges = items(&replies[0]).iter();
+    let ranges = reply.as_sequence().unwrap_or_default().iter();
     let owners: Vec<_> = ranges.filter_map(|it| slot_range(at, it)).collect();
     if owners.is_empty() {
         return Err(Fault::rejected(at, "the cluster has no slots assigned"));

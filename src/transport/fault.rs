@@ -37,6 +37,13 @@ impl Fault {
         Self::new(FaultKind::Rejected, place, cause)
     }
 
+    /// An error reply to one of the transport's own commands.
+    pub fn refused(place: impl Display, text: &str) -> Self {
+        let is_full = text.contains("max number of clients");
+        let hint = is_full.then_some("raise maxclients, or close other clients");
+        Self::rejected(place, text).with_hint(hint)
+    }
+
     pub fn with_hint(mut self, hint: Option<impl Display>) -> Self {
         if let Some(hint) = hint {
             self.message = format!("{}; {hint}", self.message).into();

@@ -1,7 +1,7 @@
 //! The commands on one connection that await their replies.
 
 use super::command::Command;
-use super::connection::{Broken, Connection};
+use super::connection::{Connection, ConnectionError};
 use super::fault::Fault;
 use super::outcomes::Outcomes;
 use super::queue::Queue;
@@ -23,14 +23,6 @@ enum Sent {
     Command { command: Command, ends_chunk: bool },
     Asking,
     Auth,
-}
-
-/// Why a connection is of no more use.
-pub enum Ending {
-    Broken(Broken),
-    /// The server said something that nobody asked for, with its text if that was an error.
-    Unsolicited(Option<String>),
-    LoginRefused(String),
 }
 
 pub struct Pipeline {
@@ -61,7 +53,7 @@ impl Pipeline {
     /// Logs in again between two commands, if the login has changed.
     pub fn renew(&mut self, login: Login) {
         if self.connection.login.as_ref() != Some(&login) {
-            self.connection.write(&login.command());
+            self.connection.write(&login.command().get_packed_command());
             self.connection.login = Some(login);
             self.sent.push_back(Sent::Auth);
         }
@@ -73,13 +65,13 @@ impl Pipeline {
         queue: &mut Queue,
         cx: &mut Context,
         out: &mut Outcomes,
-    ) -> Result<(), Ending> {
+    ) -> Result<(), ConnectionError> {
         while self.chunks < WINDOW && !queue.is_empty() {
             self.write_chunk(queue, out);
         }
         self.was_full = !queue.is_empty();
         match self.connection.poll_flush(cx) {
-            Poll::Ready(Err(error)) => Err(Ending::Broken(Broken::Closed(error))),
+            Poll::Ready(Err(error)) => Err(ConnectionError::Closed(error)),
             _ => Ok(()),
         }
     }
@@ -112,9 +104,9 @@ impl Pipeline {
         &mut self,
         cx: &mut Context,
         mut on_reply: impl FnMut(Command, &[u8]),
-    ) -> Result<(), Ending> {
+    ) -> Result<(), ConnectionError> {
         while let Poll::Ready(length) = self.connection.poll_reply(cx) {
-            let length = length.map_err(Ending::Broken)?;
+            let length = length?;
             let reply = &self.connection.input()[..length];
             match self.sent.pop_front() {
                 Some(Sent::Command {
@@ -127,16 +119,20 @@ impl Pipeline {
                 Some(Sent::Asking) => {}
                 Some(Sent::Auth) => {
                     if let Some(text) = error_text(reply).filter(|it| !Login::is_needless(it)) {
-                        return Err(Ending::LoginRefused(text.into()));
+                        return Err(ConnectionError::Refused(text.into()));
                     }
                 }
-                None => return Err(Ending::Unsolicited(error_text(reply).map(String::from))),
+                None => {
+                    let refusal =
+                        error_text(reply).map(|text| ConnectionError::Refused(text.into()));
+                    return Err(refusal.unwrap_or(ConnectionError::Unsolicited));
+                }
             }
             self.replies += 1;
             self.connection.consume(length);
         }
         if self.is_empty() && !self.connection.input().is_empty() {
-            return Err(Ending::Unsolicited(None));
+            return Err(ConnectionError::Unsolicited);
         }
         Ok(())
     }

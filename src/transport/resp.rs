@@ -1,5 +1,6 @@
 //! Finds where RESP2 values end, without building them.
 
+use redis::{FromRedisValue, Value};
 use redis_protocol::resp2::decode::decode_range;
 use redis_protocol::resp2::types::RangeFrame;
 use std::ops::Range;
@@ -56,13 +57,12 @@ fn skip(bytes: &[u8], at: usize, depth: usize) -> Result<usize, FrameError> {
     }
 }
 
-pub fn command(words: &[&str]) -> Vec<u8> {
-    let bulk = |word: &&str| format!("${}\r\n{word}\r\n", word.len());
-    let body: String = words.iter().map(bulk).collect();
-    format!("*{}\r\n{body}", words.len()).into_bytes()
+/// Converts part of a reply, or gives `None` if it has another shape.
+pub fn convert<T: FromRedisValue>(value: &Value) -> Option<T> {
+    T::from_redis_value_ref(value).ok()
 }
 
-/// The text of an error reply.
+/// An error reply in the server's own words. The `redis` crate rewords the errors that it prints.
 pub fn error_text(reply: &[u8]) -> Option<&str> {
     Some(str::from_utf8(reply.strip_prefix(b"-")?).ok()?.trim_end())
 }

@@ -1,11 +1,16 @@
 //! Asks Sentinels for the primary, and listens for their word of a failover.
 
-use super::connector::{Connector, Stage, refusal};
-use super::discovery::{Layout, field, items};
+use super::connection::{Connection, ConnectionError};
+use super::connector::{Connector, Stage};
+use super::discovery::Layout;
 use super::fault::Fault;
+use super::resp::convert;
 use super::target::{Access, Address, Topology};
 use futures_util::future::{BoxFuture, FutureExt};
-use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
+use futures_util::stream::StreamExt;
+use redis::aio::PubSub;
+use redis::{Msg, RedisConnectionInfo, RedisResult, cmd};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -14,7 +19,7 @@ use tokio::time::sleep;
 
 /// The Sentinel that leads a failover names the new primary from `+promoted-slave` on, and sends
 /// `+switch-master` only when every replica has followed.
-const SUBSCRIBE: &[&str] = &["SUBSCRIBE", "+switch-master", "+promoted-slave"];
+const CHANNELS: &[&str] = &["+switch-master", "+promoted-slave"];
 const PAUSE_AFTER_LOSS: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
@@ -25,34 +30,26 @@ pub async fn ask(
     primary: &str,
     stage: &Stage,
 ) -> Result<Layout, Fault> {
-    let questions: [&[&str]; 2] = [
-        &["SENTINEL", "get-master-addr-by-name", primary],
-        &["SENTINEL", "sentinels", primary],
-    ];
-    let (_, replies) = connector.ask(at, access, &questions, stage).await?;
-    if let OwnedFrame::Error(text) = &replies[0] {
-        return Err(refusal(at, text));
-    }
-    let address =
-        |host: Option<&str>, port: Option<&str>| Some(at.neighbour(host?, port?.parse().ok()?));
-    let named = match items(&replies[0]) {
-        [host, port] => address(host.as_str(), port.as_str()),
-        _ => None,
+    let commands = ["get-master-addr-by-name", "sentinels"]
+        .map(|name| cmd("SENTINEL").arg(name).arg(primary).take());
+    let read = async |mut connection: Connection| {
+        let named = convert::<(String, u16)>(&connection.reply().await?);
+        match connection.reply().await {
+            // An ACL may withhold the list of Sentinels.
+            Err(ConnectionError::Refused(_)) => Ok((named, None)),
+            others => Ok((named, convert::<Vec<HashMap<String, String>>>(&others?))),
+        }
     };
-    let unknown = || {
-        Fault::rejected(
-            at,
-            format!("the Sentinel knows no primary named {primary:?}"),
-        )
+    let (named, others) = connector.query(at, access, &commands, stage, read).await?;
+    let Some((host, port)) = named else {
+        let cause = format!("the Sentinel knows no primary named {primary:?}");
+        return Err(Fault::rejected(at, cause));
     };
-    let mut layout = Layout::single(at.clone(), named.ok_or_else(unknown)?);
-    // An ACL may withhold the list.
-    if let OwnedFrame::Array(others) = &replies[1] {
-        let others = others
-            .iter()
-            .map(|it| address(field(it, "ip"), field(it, "port")));
-        layout.sentinels = Some(others.flatten().collect());
-    }
+    let address = |fields: &HashMap<String, String>| {
+        Some(at.neighbour(fields.get("ip")?, fields.get("port")?.parse().ok()?))
+    };
+    let mut layout = Layout::single(at.clone(), at.neighbour(&host, port));
+    layout.sentinels = others.map(|it| it.iter().filter_map(address).collect());
     Ok(layout)
 }
 
@@ -97,40 +94,45 @@ async fn listen(connector: Arc<Connector>, at: Address, announcements: Unbounded
     let Topology::Sentinel { primary, access } = &connector.target.topology else {
         return;
     };
+    let stage = Stage::default();
+    let read = async |connection| Ok(subscribe(connection).await);
     loop {
-        let mut pause = PAUSE_AFTER_LOSS;
-        match connector
-            .ask(&at, access, &[SUBSCRIBE], &Stage::default())
-            .await
-        {
-            Ok((_, replies)) if matches!(replies[0], OwnedFrame::Error(_)) => {
-                pause = PAUSE_AFTER_REFUSAL;
-            }
-            Ok((mut connection, _)) => {
-                while let Ok(message) = connection.reply().await {
-                    if let Some((host, port)) = read_announcement(&message, primary) {
-                        _ = announcements
-                            .send(Layout::single(at.clone(), at.neighbour(host, port)));
+        match connector.query(&at, access, &[], &stage, read).await {
+            Ok(Ok(mut subscription)) => {
+                while let Some(message) = subscription.on_message().next().await {
+                    if let Some(address) = announced_primary(&message, &at, primary) {
+                        _ = announcements.send(Layout::single(at.clone(), address));
                     }
                 }
             }
-            Err(_) => {}
+            Ok(Err(error)) if error.code().is_some() => {
+                sleep(PAUSE_AFTER_REFUSAL).await;
+                continue;
+            }
+            _ => {}
         }
-        sleep(pause).await;
+        sleep(PAUSE_AFTER_LOSS).await;
     }
 }
 
-fn read_announcement<'a>(message: &'a OwnedFrame, primary: &str) -> Option<(&'a str, u16)> {
-    let [_, channel, text] = items(message) else {
-        return None;
-    };
-    let words: Vec<_> = text.as_str()?.split(' ').collect();
-    match (channel.as_str()?, &words[..]) {
+/// Hands a socket that is already logged in to the `redis` crate.
+async fn subscribe(connection: Connection) -> RedisResult<PubSub> {
+    // By default it would send CLIENT SETINFO, which a minimal ACL forbids.
+    let settings = RedisConnectionInfo::default().set_skip_set_lib_name();
+    let mut subscription = PubSub::new(&settings, connection.into_socket()).await?;
+    subscription.subscribe(CHANNELS).await?;
+    Ok(subscription)
+}
+
+fn announced_primary(message: &Msg, source: &Address, primary: &str) -> Option<Address> {
+    let text: String = message.get_payload().ok()?;
+    let words: Vec<_> = text.split(' ').collect();
+    match (message.get_channel_name(), &words[..]) {
         ("+switch-master", &[name, _, _, host, port])
         | ("+promoted-slave", &[_, _, host, port, "@", name, ..])
             if name == primary =>
         {
-            Some((host, port.parse().ok()?))
+            Some(source.neighbour(host, port.parse().ok()?))
         }
         _ => None,
     }

@@ -1,15 +1,16 @@
 //! One Redis server: its connection, kept up in the background, and the commands bound for it.
 
 use super::command::Command;
-use super::connection::{Broken, Connection};
-use super::connector::{Connector, Stage, Step, refusal};
+use super::connection::{Connection, ConnectionError};
+use super::connector::{Connector, Stage, Step};
 use super::fault::{Fault, FaultKind};
 use super::outcomes::Outcomes;
-use super::pipeline::{Ending, Pipeline};
+use super::pipeline::Pipeline;
 use super::queue::Queue;
 use super::resp::error_text;
 use super::target::{Address, Login};
 use futures_util::future::{BoxFuture, FutureExt};
+use redis::parse_redis_value;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -217,14 +218,14 @@ impl Server {
         cx: &mut Context,
         news: &mut RoutingNews,
         out: &mut Outcomes,
-    ) -> Result<(), Ending> {
+    ) -> Result<(), ConnectionError> {
         let Link::Open(pipeline) = &mut self.link else {
             return Ok(());
         };
         let replies_before = pipeline.replies;
         let received = pipeline.receive(cx, |command, reply| {
             let error = error_text(reply);
-            match error.and_then(|text| read_redirect(text, &self.address)) {
+            match error.and_then(|_| read_redirect(reply, &self.address)) {
                 Some(redirect) if command.redirects < MAX_REDIRECTS => {
                     news.redirected.push((command, redirect));
                 }
@@ -247,15 +248,13 @@ impl Server {
         Ok(())
     }
 
-    fn finish_connection(&mut self, ending: Ending, out: &mut Outcomes) {
+    fn finish_connection(&mut self, ending: ConnectionError, out: &mut Outcomes) {
         let at = &self.address;
         let fault = match ending {
-            Ending::Broken(Broken::Closed(error)) => return self.lose(error, out),
-            Ending::Broken(Broken::Malformed) => {
-                Fault::rejected(at, "a reply is not in Redis's protocol")
-            }
-            Ending::Unsolicited(None) => Fault::rejected(at, "a reply came for no command"),
-            Ending::Unsolicited(Some(text)) | Ending::LoginRefused(text) => refusal(at, &text),
+            ConnectionError::Closed(error) => return self.lose(error, out),
+            ConnectionError::Malformed => Fault::rejected(at, "a reply is not in Redis's protocol"),
+            ConnectionError::Unsolicited => Fault::rejected(at, "a reply came for no command"),
+            ConnectionError::Refused(text) => Fault::refused(at, &text),
         };
         self.distrust(fault, out);
     }
@@ -297,17 +296,14 @@ impl Server {
     }
 }
 
-fn read_redirect(error: &str, from: &Address) -> Option<Redirect> {
-    let (code, rest) = error.split_once(' ')?;
-    if !matches!(code, "MOVED" | "ASK") {
-        return None;
-    }
-    let (slot, place) = rest.split_once(' ')?;
-    let (host, port) = place.rsplit_once(':')?;
+fn read_redirect(reply: &[u8], from: &Address) -> Option<Redirect> {
+    let error = parse_redis_value(reply).ok()?.extract_error().err()?;
+    let (address, slot) = error.redirect_node()?;
+    let (host, port) = address.rsplit_once(':')?;
     Some(Redirect {
-        slot: slot.parse().ok().filter(|&it| it < crate::slot::SLOTS)?,
+        slot: Some(slot.into()).filter(|&it| it < crate::slot::SLOTS)?,
         from: from.clone(),
         to: from.neighbour(host, port.parse().ok()?),
-        is_ask: code == "ASK",
+        is_ask: error.code() == Some("ASK"),
     })
 }

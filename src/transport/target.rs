@@ -1,7 +1,7 @@
 //! Where Redis is and how to log in. `lib/transport/target.ts` has checked all of it.
 
-use super::resp::command;
 use super::tls::Tls;
+use redis::{Cmd, cmd};
 use std::fmt;
 use std::net::IpAddr;
 
@@ -82,11 +82,8 @@ impl Target {
 }
 
 impl Login {
-    pub fn command(&self) -> Vec<u8> {
-        match &self.username {
-            Some(username) => command(&["AUTH", username, &self.password]),
-            None => command(&["AUTH", &self.password]),
-        }
+    pub fn command(&self) -> Cmd {
+        cmd("AUTH").arg(&self.username).arg(&self.password).take()
     }
 
     /// Whether an error in reply to AUTH says only that the server asks for no password.

@@ -1,7 +1,6 @@
 use super::simulation::*;
 use crate::transport::FaultKind::{Rejected, Timeout};
 use crate::transport::Topology;
-use crate::transport::resp::command;
 
 /// Keys in slots 3300 and 15495.
 const LOW: &str = "b";
@@ -34,7 +33,7 @@ async fn cluster() -> Rig {
 }
 
 fn array(words: &[&str]) -> String {
-    String::from_utf8(command(words)).unwrap()
+    String::from_utf8(pack(words)).unwrap()
 }
 
 #[tokio::test(start_paused = true)]
@@ -158,12 +157,15 @@ fn under_sentinel(roles: [&'static str; 2]) -> Rig {
 async fn an_announcement_is_followed_at_once_if_it_is_about_our_primary() {
     let mut rig = under_sentinel(["master", "master"]);
     sentinel(&rig, "1", || {
+        let confirmations = "*3\r\n$9\r\nsubscribe\r\n$1\r\n+\r\n:1\r\n".repeat(2);
         let messages = [
-            ["subscribe", "+switch-master", "1"],
             ["message", "+switch-master", "main 127.0.0.1 1 127.0.0.1 2"],
             ["message", "+switch-master", "other 127.0.0.1 2 127.0.0.1 1"],
         ];
-        Act::ReplyAfter(1000, messages.map(|it| array(&it)).concat())
+        Act::ReplyAfter(
+            1000,
+            confirmations + &messages.map(|it| array(&it)).concat(),
+        )
     });
     assert_eq!(rig.call("a").await.text, ":1");
     rig.pass(1001).await;

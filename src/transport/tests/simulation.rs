@@ -2,10 +2,9 @@
 
 use crate::transport::driver::Driver;
 use crate::transport::network::{Network, Pending, Socket};
-use crate::transport::resp::command;
+use crate::transport::resp::{convert, frame_length};
 use crate::transport::*;
-use redis_protocol::resp2::decode::decode;
-use redis_protocol::resp2::types::Resp2Frame;
+use redis::{Cmd, parse_redis_value};
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::io;
@@ -20,6 +19,10 @@ pub const TIMEOUT_MS: u64 = 500;
 
 pub fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
+}
+
+pub fn pack(words: &[&str]) -> Vec<u8> {
+    Cmd::new().arg(words).get_packed_command()
 }
 
 pub enum Act {
@@ -82,10 +85,9 @@ impl World {
     async fn converse(self, port: u16, mut socket: DuplexStream) -> io::Result<()> {
         let (mut input, mut is_frozen) = (Vec::new(), false);
         while socket.read_buf(&mut input).await? > 0 {
-            while let Some((frame, length)) = decode(&input).unwrap() {
-                input.drain(..length);
-                let words = discovery::items(&frame).iter();
-                let line = Vec::from_iter(words.filter_map(|it| it.as_str())).join(" ");
+            while let Ok(length) = frame_length(&input) {
+                let command = parse_redis_value(input.drain(..length).as_slice()).unwrap();
+                let line = convert::<Vec<String>>(&command).unwrap().join(" ");
                 self.state().heard.push((port, line.clone()));
                 let behaviour = self.state().servers[&port].clone();
                 match behaviour(&line).unwrap_or(reply("+OK")) {
@@ -197,7 +199,7 @@ impl Rig {
     /// Sends a script call for each key, and returns the batch's number.
     pub fn send_within(&mut self, keys: &[&str], max_wait_ms: Option<u64>) -> u32 {
         self.batches += 1;
-        let commands = keys.iter().map(|key| command(&["EVALSHA", "f", "1", key]));
+        let commands = keys.iter().map(|key| pack(&["EVALSHA", "f", "1", key]));
         let batch = Batch {
             id: self.batches,
             bytes: commands.flatten().collect(),
