@@ -1,7 +1,8 @@
 //! The thread that runs a router, so that Redis is served and timed even while Node is busy.
 
-use super::driver::{Driver, Report, Reporter, Request};
+use super::driver::{Driver, Report, Reporter};
 use super::network::SystemNetwork;
+use super::router::Request;
 use super::target::Target;
 use std::future::poll_fn;
 use std::io;

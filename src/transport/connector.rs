@@ -16,25 +16,22 @@ const NOT_PRIMARY: &str = "the Sentinels name it as the primary, but its ROLE sa
 const DECODED: &str = "the login in the URL was percent-decoded, so write % as %25 and, in a query, \
     + as %2B, or pass it as the username and password fields";
 
-/// The steps of an attempt that a timeout names, since the server may not be at fault.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Step {
-    Credentials,
-    LookUp,
-    Tls,
-}
+pub const CREDENTIALS_PENDING: &str = "redis.credentials has not answered yet";
+const LOOK_UP_PENDING: &str = "the look-up of its name has not ended yet";
+const TLS_PENDING: &str = "the TLS handshake has not ended, so check that this port speaks TLS";
 
-/// What an attempt is waiting for.
+/// What a connection attempt is waiting for, as a hint for its timeout. The server may not be at
+/// fault.
 #[derive(Clone, Default)]
-pub struct Stage(Arc<Mutex<Option<Step>>>);
+pub struct Stage(Arc<Mutex<Option<&'static str>>>);
 
 impl Stage {
-    pub fn get(&self) -> Option<Step> {
+    pub fn get(&self) -> Option<&'static str> {
         *self.0.lock().expect("no holder panics")
     }
 
-    async fn during<T>(&self, step: Step, work: impl Future<Output = T>) -> T {
-        *self.0.lock().expect("no holder panics") = Some(step);
+    async fn during<T>(&self, hint: &'static str, work: impl Future<Output = T>) -> T {
+        *self.0.lock().expect("no holder panics") = Some(hint);
         let result = work.await;
         *self.0.lock().expect("no holder panics") = None;
         result
@@ -52,12 +49,7 @@ pub struct Connector {
 impl Connector {
     pub fn silence(&self, place: impl std::fmt::Display, stage: &Stage) -> Fault {
         let cause = format!("no answer within {} ms", self.timeout.as_millis());
-        let hint = stage.get().map(|step| match step {
-            Step::Credentials => "redis.credentials has not answered yet",
-            Step::LookUp => "the look-up of its name has not ended yet",
-            Step::Tls => "the TLS handshake has not ended, so check that this port speaks TLS",
-        });
-        Fault::new(FaultKind::Timeout, place, cause).with_hint(hint)
+        Fault::new(FaultKind::Timeout, place, cause).with_hint(stage.get())
     }
 
     /// Connects to a data node, and makes sure that it will take commands.
@@ -91,7 +83,7 @@ impl Connector {
         read: impl AsyncFnOnce(Connection) -> Result<T, ConnectionError>,
     ) -> Result<T, Fault> {
         let login = if access.asks_for_login {
-            let answer = stage.during(Step::Credentials, self.credentials.get());
+            let answer = stage.during(CREDENTIALS_PENDING, self.credentials.get());
             Some(answer.await.map_err(|cause| Fault::rejected(at, cause))?)
         } else {
             access.login.clone()
@@ -133,17 +125,17 @@ impl Connector {
             }
             Address::Tcp { host, port } => (host, *port),
         };
-        let found = stage.during(Step::LookUp, self.dialer.resolve(host)).await;
+        let found = stage
+            .during(LOOK_UP_PENDING, self.dialer.resolve(host))
+            .await;
         let socket = self.dialer.open(found.map_err(unreachable)?, port).await;
         let socket = socket.map_err(unreachable)?;
         let Some(tls) = &access.tls else {
             return Ok(socket);
         };
         let names = self.target.certificate_names(at, host);
-        let secured = stage.during(Step::Tls, tls.secure(&names, socket)).await;
-        Ok(Box::new(
-            secured.map_err(|error| Fault::rejected(at, error))?,
-        ))
+        let secured = stage.during(TLS_PENDING, tls.secure(&names, socket)).await;
+        secured.map_err(|error| Fault::rejected(at, error))
     }
 }
 

@@ -21,8 +21,8 @@ pub struct Layout {
     pub source: Address,
     /// Never empty.
     pub owners: Vec<(RangeInclusive<usize>, Address)>,
-    /// The other Sentinels, if the source told of them.
-    pub sentinels: Option<Vec<Address>>,
+    /// Other servers to ask next time, if the source listed any.
+    pub peers: Option<Vec<Address>>,
 }
 
 impl Layout {
@@ -30,7 +30,7 @@ impl Layout {
         Self {
             source,
             owners: vec![(0..=SLOTS - 1, primary)],
-            sentinels: None,
+            peers: None,
         }
     }
 }
@@ -70,8 +70,8 @@ async fn ask(connector: &Connector, at: &Address, stage: &Stage) -> Result<Layou
     }
     Ok(Layout {
         source: at.clone(),
+        peers: Some(owners.iter().map(|(_, at)| at.clone()).collect()),
         owners,
-        sentinels: None,
     })
 }
 

@@ -1,29 +1,17 @@
 //! Runs a router and reports its outcomes, on whichever thread holds it.
 
-use super::command::Command;
 use super::connector::Connector;
-use super::credentials::{Answer, Credentials};
+use super::credentials::Credentials;
 use super::fault::FaultKind;
 use super::network::{Dialer, Network};
 use super::outcomes::{Outcome, Outcomes};
-use super::router::Router;
+use super::router::{Request, Router};
 use super::target::Target;
 use futures_util::task::AtomicWaker;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
-
-pub enum Request {
-    Send(Vec<Command>),
-    Reconnect {
-        server: String,
-        cause: String,
-    },
-    /// Try once to replace the connections that Redis closed while they were unused.
-    Reopen,
-    Login(Answer),
-}
 
 pub enum Report {
     Outcomes(Outcomes),
@@ -102,13 +90,7 @@ impl Driver {
     }
 
     pub fn accept(&mut self, request: Request) {
-        let out = &mut self.outcomes;
-        match request {
-            Request::Send(commands) => self.router.submit(commands, out),
-            Request::Reconnect { server, cause } => self.router.reconnect(&server, &cause, out),
-            Request::Reopen => self.router.reopen(),
-            Request::Login(answer) => self.router.provide_login(&answer),
-        }
+        self.router.accept(request, &mut self.outcomes);
     }
 
     /// Does all that can be done now.
@@ -146,11 +128,10 @@ impl Driver {
         if !self.outcomes.groups.is_empty() {
             (self.report)(Report::Outcomes(std::mem::take(&mut self.outcomes)));
         }
-        let links = std::mem::take(&mut self.router.links);
-        if links.has_lost {
+        if std::mem::take(&mut self.router.events.has_disconnected) {
             (self.report)(Report::Disconnected);
         }
-        if links.has_opened {
+        if std::mem::take(&mut self.router.events.has_connected) {
             (self.report)(Report::Connected);
         }
         if self.is_up != Some(true) && !is_down && self.router.is_connected() {

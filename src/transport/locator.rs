@@ -89,11 +89,7 @@ impl Locator {
     }
 
     fn learn(&mut self, layout: &Layout) {
-        let mut known = match (&self.subscriptions, &layout.sentinels) {
-            (None, _) => layout.owners.iter().map(|(_, at)| at.clone()).collect(),
-            (Some(_), Some(others)) => others.clone(),
-            (Some(_), None) => self.candidates.clone(),
-        };
+        let mut known = layout.peers.as_ref().unwrap_or(&self.candidates).clone();
         known.push(layout.source.clone());
         let given = &self.connector.target.addresses;
         self.candidates

@@ -40,6 +40,7 @@ impl Timer {
     }
 }
 
+#[derive(Default)]
 pub struct Queue {
     /// What messages call the server.
     pub place: Arc<str>,
@@ -60,13 +61,7 @@ impl Queue {
         Self {
             place: place.into(),
             timeout,
-            commands: VecDeque::new(),
-            fault: None,
-            silent_since: None,
-            grace_until: None,
-            silence_timer: Timer::default(),
-            next_sweep: None,
-            sweep_timer: Timer::default(),
+            ..Self::default()
         }
     }
 
@@ -132,6 +127,14 @@ impl Queue {
             out.fail(&command, &fault, false);
         }
         (self.fault, self.silent_since, self.grace_until) = (Some(fault), None, None);
+    }
+
+    /// Closes the queue after a failed attempt to connect. If the attempt timed out, commands that
+    /// came late in it get the rest of their own timeout instead.
+    pub fn fail_attempt(&mut self, fault: Fault, out: &mut Outcomes) {
+        if fault.kind != FaultKind::Timeout || self.is_empty() {
+            self.close(fault, out);
+        }
     }
 
     /// Fails overdue commands. True once the server has been silent for the timeout.

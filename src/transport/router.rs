@@ -4,11 +4,11 @@ use super::command::Command;
 use super::connector::Connector;
 use super::credentials::Answer;
 use super::discovery::Layout;
-use super::fault::{Fault, FaultKind};
+use super::fault::Fault;
 use super::locator::Locator;
 use super::outcomes::Outcomes;
 use super::queue::Queue;
-use super::server::{LinkNews, Redirect, RoutingNews, Server};
+use super::server::{Events, Redirect, Server};
 use super::target::{Address, Topology};
 use crate::slot::SLOTS;
 use slab::Slab;
@@ -16,19 +16,28 @@ use std::sync::Arc;
 use std::task::Context;
 use tokio::time::Instant;
 
+pub enum Request {
+    Send(Vec<Command>),
+    Reconnect {
+        server: String,
+        cause: String,
+    },
+    /// Try once to replace the connections that Redis closed while they were unused.
+    Reopen,
+    Login(Answer),
+}
+
 pub struct Router {
     connector: Arc<Connector>,
     locator: Locator,
     servers: Slab<Server>,
     /// The server of each slot. Empty until the first discovery.
     owners: Vec<u16>,
-    /// Servers that own no slot, kept until their commands are answered.
-    leaving: Vec<usize>,
     /// Commands that wait for the first discovery.
     unrouted: Queue,
     /// Also set when a server that was given as a single one turns out to redirect.
     pub is_cluster: bool,
-    pub links: LinkNews,
+    pub events: Events,
 }
 
 impl Router {
@@ -39,10 +48,9 @@ impl Router {
             locator: Locator::new(connector.clone()),
             servers: Slab::new(),
             owners: Vec::new(),
-            leaving: Vec::new(),
             unrouted: Queue::new(places.join(", "), connector.timeout),
             is_cluster: matches!(target.topology, Topology::Cluster),
-            links: LinkNews::default(),
+            events: Events::default(),
             connector,
         };
         if router.is_fixed() {
@@ -57,9 +65,7 @@ impl Router {
     }
 
     fn primaries(&self) -> impl Iterator<Item = (usize, &Server)> {
-        self.servers
-            .iter()
-            .filter(|(id, _)| !self.leaving.contains(id))
+        self.servers.iter().filter(|(_, it)| !it.is_leaving)
     }
 
     /// Whether some commands would fail at once.
@@ -71,37 +77,34 @@ impl Router {
         !self.owners.is_empty() && !self.primaries().any(|(_, it)| it.is_connecting())
     }
 
-    pub fn submit(&mut self, commands: Vec<Command>, out: &mut Outcomes) {
-        let now = Instant::now();
-        for command in commands {
-            self.route(command, now, out);
-        }
-        if self.locator.is_refresh_due(now) {
-            self.rediscover();
-        }
-    }
-
-    pub fn reconnect(&mut self, place: &str, cause: &str, out: &mut Outcomes) {
-        for (_, server) in &mut self.servers {
-            if *server.queue.place == *place {
-                server.distrust(Fault::rejected(place, cause), out);
+    pub fn accept(&mut self, request: Request, out: &mut Outcomes) {
+        match request {
+            Request::Send(commands) => {
+                let now = Instant::now();
+                for command in commands {
+                    self.route(command, now, out);
+                }
+                if self.locator.is_refresh_due(now) {
+                    self.rediscover();
+                }
             }
-        }
-        self.rediscover();
-    }
-
-    pub fn reopen(&mut self) {
-        for (_, server) in &mut self.servers {
-            server.reopen();
-        }
-    }
-
-    /// Open connections change to a new login too, since their own is about to expire.
-    pub fn provide_login(&mut self, answer: &Answer) {
-        self.connector.credentials.provide(answer);
-        if let Ok(login) = answer {
-            for (_, server) in &mut self.servers {
-                server.renewal = Some(login.clone());
+            Request::Reconnect { server, cause } => {
+                for (_, it) in &mut self.servers {
+                    if *it.queue.place == server {
+                        it.distrust(Fault::rejected(&server, &cause), out);
+                    }
+                }
+                self.rediscover();
+            }
+            Request::Reopen => self.servers.iter_mut().for_each(|(_, it)| it.reopen()),
+            Request::Login(answer) => {
+                self.connector.credentials.provide(&answer);
+                // Open connections switch too, since their old login is about to expire.
+                if let Ok(login) = answer {
+                    for (_, server) in &mut self.servers {
+                        server.renewal = Some(login.clone());
+                    }
+                }
             }
         }
     }
@@ -110,19 +113,17 @@ impl Router {
     pub fn poll(&mut self, cx: &mut Context, out: &mut Outcomes) {
         loop {
             self.poll_locator(cx, out);
-            let mut news = RoutingNews::default();
             for (_, server) in &mut self.servers {
-                server.poll(cx, &mut news, &mut self.links, out);
+                server.poll(cx, &mut self.events, out);
             }
-            let has_redirected = !news.redirected.is_empty();
-            for (command, redirect) in news.redirected {
-                news.is_stale |= !redirect.is_ask;
+            let mut is_stale = std::mem::take(&mut self.events.is_stale);
+            let has_redirected = !self.events.redirected.is_empty();
+            for (command, redirect) in std::mem::take(&mut self.events.redirected) {
+                is_stale |= !redirect.is_ask;
                 self.follow(command, redirect, out);
             }
-            let servers = &mut self.servers;
-            self.leaving
-                .retain(|&id| servers[id].is_busy() || servers.try_remove(id).is_none());
-            let is_lost = news.is_stale || self.owners.is_empty() || self.is_down();
+            self.servers.retain(|_, it| !it.is_leaving || it.is_busy());
+            let is_lost = is_stale || self.owners.is_empty() || self.is_down();
             let is_discovering = is_lost && self.rediscover();
             if !is_discovering && !has_redirected {
                 return;
@@ -149,7 +150,7 @@ impl Router {
         let id = self.server_at(&redirect.to, &redirect.from);
         if !redirect.is_ask {
             self.is_cluster = true;
-            self.leaving.retain(|&other| other != id);
+            self.servers[id].is_leaving = false;
             self.owners[redirect.slot] = id as u16;
             self.locator.add(redirect.to);
         }
@@ -177,9 +178,7 @@ impl Router {
                 Ok(layout) => self.adopt(layout, out),
                 // The servers that are known may do without.
                 Err(_) if !self.owners.is_empty() => {}
-                // Commands that came late in the attempt have some of their timeout left.
-                Err(fault) if fault.kind == FaultKind::Timeout && !self.unrouted.is_empty() => {}
-                Err(fault) => self.unrouted.close(fault, out),
+                Err(fault) => self.unrouted.fail_attempt(fault, out),
             }
         }
         if self.unrouted.poll_timeout(cx, out) {
@@ -197,16 +196,18 @@ impl Router {
             .collect();
         // A slot that nobody serves goes to some server, whose refusal says so.
         self.owners = vec![ranges[0].1 as u16; SLOTS];
-        self.leaving = self.servers.iter().map(|(id, _)| id).collect();
+        for (_, server) in &mut self.servers {
+            server.is_leaving = true;
+        }
         for (slots, id) in ranges {
             slots.for_each(|slot| self.owners[slot] = id as u16);
-            self.leaving.retain(|&other| other != id);
+            self.servers[id].is_leaving = false;
         }
 
         let (mut waiting, since) = self.unrouted.take();
         self.unrouted.reopen();
-        for &id in &self.leaving {
-            waiting.append(&mut self.servers[id].queue.take().0);
+        for (_, server) in self.servers.iter_mut().filter(|(_, it)| it.is_leaving) {
+            waiting.append(&mut server.queue.take().0);
         }
         let since = since.unwrap_or_else(Instant::now);
         for mut command in waiting {

@@ -49,7 +49,7 @@ pub async fn ask(
         Some(at.neighbour(fields.get("ip")?, fields.get("port")?.parse().ok()?))
     };
     let mut layout = Layout::single(at.clone(), at.neighbour(&host, port));
-    layout.sentinels = others.map(|it| it.iter().filter_map(address).collect());
+    layout.peers = others.map(|it| it.iter().filter_map(address).collect());
     Ok(layout)
 }
 

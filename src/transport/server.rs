@@ -2,7 +2,7 @@
 
 use super::command::Command;
 use super::connection::{Connection, ConnectionError};
-use super::connector::{Connector, Stage, Step};
+use super::connector::{CREDENTIALS_PENDING, Connector, Stage};
 use super::fault::{Fault, FaultKind};
 use super::outcomes::Outcomes;
 use super::pipeline::Pipeline;
@@ -12,7 +12,7 @@ use super::target::{Address, Login};
 use futures_util::future::{BoxFuture, FutureExt};
 use redis::parse_redis_value;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tokio::time::sleep;
 
@@ -37,20 +37,15 @@ pub struct Redirect {
     pub is_ask: bool,
 }
 
-/// What servers leave for the router to act on.
+/// What servers have seen, for the router and the driver to act on.
 #[derive(Default)]
-pub struct RoutingNews {
+pub struct Events {
     pub redirected: Vec<(Command, Redirect)>,
-    /// Something suggests that keys have changed servers.
+    /// Keys may have moved to another server.
     pub is_stale: bool,
-}
-
-/// What has become of connections since the last report.
-#[derive(Default)]
-pub struct LinkNews {
-    /// One has ended, or could not be reopened.
-    pub has_lost: bool,
-    pub has_opened: bool,
+    /// A connection has ended, or could not be reopened.
+    pub has_disconnected: bool,
+    pub has_connected: bool,
 }
 
 pub struct Server {
@@ -58,6 +53,8 @@ pub struct Server {
     pub queue: Queue,
     /// A login for the open connection to change to.
     pub renewal: Option<Login>,
+    /// It owns no slot, and is kept only until its commands are answered.
+    pub is_leaving: bool,
     /// Who named this address, if the user did not, until it has been reached.
     announcer: Option<Address>,
     connector: Arc<Connector>,
@@ -75,6 +72,7 @@ impl Server {
             queue: Queue::new(address.to_string(), connector.timeout),
             address,
             renewal: None,
+            is_leaving: false,
             announcer: (!was_given).then(|| announcer.clone()),
             connector,
             link: Link::Idle,
@@ -99,49 +97,9 @@ impl Server {
     }
 
     /// Does all that can be done now.
-    pub fn poll(
-        &mut self,
-        cx: &mut Context,
-        news: &mut RoutingNews,
-        links: &mut LinkNews,
-        out: &mut Outcomes,
-    ) {
+    pub fn poll(&mut self, cx: &mut Context, events: &mut Events, out: &mut Outcomes) {
         loop {
-            let has_changed = match &mut self.link {
-                Link::Idle if self.queue.is_empty() => false,
-                Link::Idle => {
-                    self.connect();
-                    true
-                }
-                Link::Connecting(attempt) => match attempt.poll_unpin(cx) {
-                    Poll::Ready(Err(_))
-                        if self.is_reopening
-                            && self.queue.is_empty()
-                            && !self.queue.is_closed() =>
-                    {
-                        (self.link, self.attempts) = (Link::Idle, 0);
-                        (news.is_stale, links.has_lost) = (true, true);
-                        true
-                    }
-                    Poll::Ready(result) => {
-                        links.has_opened |= result.is_ok();
-                        self.finish_attempt(result, out);
-                        true
-                    }
-                    Poll::Pending => false,
-                },
-                Link::Open(_) => match self.exchange(cx, news, out) {
-                    Ok(()) => false,
-                    Err(ending) => {
-                        (news.is_stale, links.has_lost) = (true, true);
-                        self.finish_connection(ending, out);
-                        true
-                    }
-                },
-            };
-            if has_changed {
-                continue;
-            }
+            while self.advance(cx, events, out).is_ready() {}
             if !self.queue.poll_timeout(cx, out) {
                 return;
             }
@@ -149,6 +107,37 @@ impl Server {
             self.abort(&fault, out);
             self.queue.close(fault, out);
         }
+    }
+
+    /// Works on the connection. Ready if its state has changed.
+    fn advance(&mut self, cx: &mut Context, events: &mut Events, out: &mut Outcomes) -> Poll<()> {
+        match &mut self.link {
+            Link::Idle if self.queue.is_empty() => return Poll::Pending,
+            Link::Idle => self.connect(),
+            Link::Connecting(attempt) => match ready!(attempt.poll_unpin(cx)) {
+                Ok(connection) => {
+                    self.link = Link::Open(Box::new(Pipeline::new(connection)));
+                    (self.announcer, events.has_connected) = (None, true);
+                    self.queue.reopen();
+                }
+                Err(_) if self.is_reopening && self.queue.is_empty() && !self.is_down() => {
+                    (self.link, self.attempts) = (Link::Idle, 0);
+                    (events.is_stale, events.has_disconnected) = (true, true);
+                }
+                Err(fault) => {
+                    self.queue.fail_attempt(self.explain(fault), out);
+                    self.connect();
+                }
+            },
+            Link::Open(_) => {
+                let Err(error) = self.exchange(cx, events, out) else {
+                    return Poll::Pending;
+                };
+                (events.is_stale, events.has_disconnected) = (true, true);
+                self.finish_connection(error, out);
+            }
+        }
+        Poll::Ready(())
     }
 
     /// Gives up the open connection, and is down until there is another.
@@ -182,23 +171,9 @@ impl Server {
         }));
     }
 
-    fn finish_attempt(&mut self, result: Result<Connection, Fault>, out: &mut Outcomes) {
-        match result {
-            Ok(connection) => {
-                self.link = Link::Open(Box::new(Pipeline::new(connection)));
-                self.announcer = None;
-                return self.queue.reopen();
-            }
-            // Commands that came late in the attempt have some of their timeout left.
-            Err(fault) if fault.kind == FaultKind::Timeout && !self.queue.is_empty() => {}
-            Err(fault) => self.queue.close(self.explain(fault), out),
-        }
-        self.connect();
-    }
-
     fn explain(&self, fault: Fault) -> Fault {
         let is_silent =
-            fault.kind != FaultKind::Rejected && self.stage.get() != Some(Step::Credentials);
+            fault.kind != FaultKind::Rejected && self.stage.get() != Some(CREDENTIALS_PENDING);
         let hint = self
             .announcer
             .as_ref()
@@ -216,7 +191,7 @@ impl Server {
     fn exchange(
         &mut self,
         cx: &mut Context,
-        news: &mut RoutingNews,
+        events: &mut Events,
         out: &mut Outcomes,
     ) -> Result<(), ConnectionError> {
         let Link::Open(pipeline) = &mut self.link else {
@@ -227,11 +202,11 @@ impl Server {
             let error = error_text(reply);
             match error.and_then(|_| read_redirect(reply, &self.address)) {
                 Some(redirect) if command.redirects < MAX_REDIRECTS => {
-                    news.redirected.push((command, redirect));
+                    events.redirected.push((command, redirect));
                 }
                 _ => {
                     // A node that has left its cluster says this for good, and never redirects.
-                    news.is_stale |= error.is_some_and(|text| text.starts_with("CLUSTERDOWN"));
+                    events.is_stale |= error.is_some_and(|text| text.starts_with("CLUSTERDOWN"));
                     out.reply(&command, &self.queue.place, reply);
                 }
             }
@@ -248,9 +223,9 @@ impl Server {
         Ok(())
     }
 
-    fn finish_connection(&mut self, ending: ConnectionError, out: &mut Outcomes) {
+    fn finish_connection(&mut self, error: ConnectionError, out: &mut Outcomes) {
         let at = &self.address;
-        let fault = match ending {
+        let fault = match error {
             ConnectionError::Closed(error) => return self.lose(error, out),
             ConnectionError::Malformed => Fault::rejected(at, "a reply is not in Redis's protocol"),
             ConnectionError::Unsolicited => Fault::rejected(at, "a reply came for no command"),

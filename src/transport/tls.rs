@@ -4,14 +4,13 @@ use super::network::Socket;
 use super::verifier::{Roots, SYSTEM_ROOTS, Verifier};
 use std::io;
 use std::sync::{Arc, LazyLock};
-
+use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::ClientConfig;
 use tokio_rustls::rustls::client::ResolvesClientCert;
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
-use tokio_rustls::{TlsConnector, client::TlsStream};
 
 // Marked for its lack of post-quantum key exchange. The alternative, aws-lc, is a far larger
 // C build, which every install from source and every cross-build would need.
@@ -35,10 +34,7 @@ fn certificates(setting: &str, pem: &str) -> Result<Vec<CertificateDer<'static>>
 }
 
 fn private_roots(pem: &str) -> Result<Arc<Roots>, String> {
-    let roots = Roots::new(certificates("ca", pem)?);
-    Ok(roots
-        .map_err(|error| format!("ca is not usable: {error}"))?
-        .into())
+    Roots::new(certificates("ca", pem)?).map_err(|error| format!("ca is not usable: {error}"))
 }
 
 fn identity((cert, key): (String, String)) -> Result<Arc<dyn ResolvesClientCert>, String> {
@@ -72,7 +68,7 @@ impl Tls {
         &self,
         hosts: &[&str],
         stream: Box<dyn Socket>,
-    ) -> io::Result<TlsStream<Box<dyn Socket>>> {
+    ) -> io::Result<Box<dyn Socket>> {
         let chosen = self.server_name.as_deref().map(|name| [name]);
         let names = chosen.as_ref().map_or(hosts, |name| name).iter();
         let names = names.map(|&name| ServerName::try_from(name.to_owned()));
@@ -90,7 +86,8 @@ impl Tls {
             None => builder.with_no_client_auth(),
         };
         let connector = TlsConnector::from(Arc::new(config));
-        connector.connect(name, stream).await.map_err(explain)
+        let secured = connector.connect(name, stream).await.map_err(explain)?;
+        Ok(Box::new(secured))
     }
 }
 

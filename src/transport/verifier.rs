@@ -35,15 +35,15 @@ pub static SYSTEM_ROOTS: LazyLock<Arc<Roots>> = LazyLock::new(|| {
 });
 
 impl Roots {
-    pub fn new(certificates: Vec<CertificateDer<'static>>) -> Result<Self, Error> {
+    pub fn new(certificates: Vec<CertificateDer<'static>>) -> Result<Arc<Self>, Error> {
         let mut store = RootCertStore::empty();
         for certificate in &certificates {
             store.add(certificate.clone())?;
         }
-        Ok(Self {
+        Ok(Arc::new(Self {
             store,
             certificates,
-        })
+        }))
     }
 }
 
