@@ -1,99 +1,49 @@
-//! The `redis` option as `lib/transport/target.ts` hands it over.
+//! Reads the `redis` option, in the shape that `lib/transport/target.ts` gives it.
 
 use crate::transport::{Access, Address, Login, Target, Tls, Topology};
+use napi::bindgen_prelude::{JsObjectValue, Object};
 use napi::{Error, Result};
-use napi_derive::napi;
+
+pub fn target(spec: Object) -> Result<Target> {
+    let topology = match spec.get::<Object>("sentinel")? {
+        Some(sentinel) => Topology::Sentinel {
+            primary: sentinel.get_named_property("primary")?,
+            access: access(sentinel.get_named_property("access")?)?,
+        },
+        None if spec.get_named_property("cluster")? => Topology::Cluster,
+        None => Topology::Single,
+    };
+    let addresses: Vec<Object> = spec.get_named_property("addresses")?;
+    Ok(Target {
+        topology,
+        addresses: addresses.into_iter().map(address).collect::<Result<_>>()?,
+        access: access(spec.get_named_property("access")?)?,
+    })
+}
 
 /// Without a port, `host` is the path of a unix socket.
-#[napi(object, object_to_js = false)]
-pub struct AddressSpec {
-    pub host: String,
-    pub port: Option<u16>,
+fn address(spec: Object) -> Result<Address> {
+    let host = spec.get_named_property("host")?;
+    Ok(match spec.get("port")? {
+        Some(port) => Address::Tcp { host, port },
+        None => Address::Unix(host),
+    })
 }
 
-#[napi(object, object_to_js = false)]
-pub struct TlsSpec {
-    pub ca: Option<String>,
-    pub cert: Option<String>,
-    pub key: Option<String>,
-    pub servername: Option<String>,
-    pub reject_unauthorized: bool,
+fn access(spec: Object) -> Result<Access> {
+    let (username, password) = (spec.get("username")?, spec.get("password")?);
+    Ok(Access {
+        login: password.map(|password| Login { username, password }),
+        asks_for_login: spec.get_named_property("asksForLogin")?,
+        was_decoded: spec.get_named_property("wasDecoded")?,
+        db: spec.get_named_property("db")?,
+        tls: spec.get("tls")?.map(tls).transpose()?,
+    })
 }
 
-#[napi(object, object_to_js = false)]
-pub struct AccessSpec {
-    pub username: Option<String>,
-    pub password: Option<String>,
-    pub asks_for_login: bool,
-    pub was_decoded: bool,
-    pub db: u32,
-    pub tls: Option<TlsSpec>,
-}
-
-#[napi(object, object_to_js = false)]
-pub struct SentinelSpec {
-    pub primary: String,
-    pub access: AccessSpec,
-}
-
-#[napi(object, object_to_js = false)]
-pub struct TargetSpec {
-    pub addresses: Vec<AddressSpec>,
-    pub access: AccessSpec,
-    pub cluster: bool,
-    pub sentinel: Option<SentinelSpec>,
-}
-
-impl From<AddressSpec> for Address {
-    fn from(AddressSpec { host, port }: AddressSpec) -> Self {
-        match port {
-            Some(port) => Self::Tcp { host, port },
-            None => Self::Unix(host),
-        }
-    }
-}
-
-impl TryFrom<AccessSpec> for Access {
-    type Error = Error;
-
-    fn try_from(spec: AccessSpec) -> Result<Self> {
-        let tls = spec.tls.map(|tls| {
-            Tls::new(
-                tls.ca,
-                tls.cert.zip(tls.key),
-                tls.servername,
-                tls.reject_unauthorized,
-            )
-        });
-        Ok(Self {
-            login: spec.password.map(|password| Login {
-                username: spec.username,
-                password,
-            }),
-            asks_for_login: spec.asks_for_login,
-            was_decoded: spec.was_decoded,
-            db: spec.db,
-            tls: tls.transpose().map_err(Error::from_reason)?,
-        })
-    }
-}
-
-impl TryFrom<TargetSpec> for Target {
-    type Error = Error;
-
-    fn try_from(spec: TargetSpec) -> Result<Self> {
-        let topology = match spec.sentinel {
-            Some(SentinelSpec { primary, access }) => Topology::Sentinel {
-                primary,
-                access: access.try_into()?,
-            },
-            None if spec.cluster => Topology::Cluster,
-            None => Topology::Single,
-        };
-        Ok(Self {
-            topology,
-            addresses: spec.addresses.into_iter().map(Address::from).collect(),
-            access: spec.access.try_into()?,
-        })
-    }
+fn tls(spec: Object) -> Result<Tls> {
+    let cert_and_key = spec.get("cert")?.zip(spec.get("key")?);
+    let (ca, server_name) = (spec.get("ca")?, spec.get("servername")?);
+    let verifies = spec.get_named_property("rejectUnauthorized")?;
+    Tls::new(ca, cert_and_key, server_name, verifies).map_err(Error::from_reason)
 }

@@ -1,7 +1,7 @@
 //! The native transport, as `lib/transport/native.ts` drives it.
 
 use super::mailbox::Mailbox;
-use super::target::TargetSpec;
+use super::target::target;
 use crate::transport::{Batch, Client, Login, Request, Target};
 use napi::bindgen_prelude::{External, Object, Unknown};
 use napi::{Env, Error, Result};
@@ -37,8 +37,8 @@ impl Drop for Session {
 
 /// Checks the TLS settings. It starts nothing.
 #[napi(catch_unwind)]
-pub fn read_target(spec: TargetSpec) -> Result<External<Arc<Target>>> {
-    Ok(External::new(Arc::new(spec.try_into()?)))
+pub fn read_target(spec: Object) -> Result<External<Arc<Target>>> {
+    Ok(External::new(Arc::new(target(spec)?)))
 }
 
 #[napi(catch_unwind)]
@@ -88,10 +88,8 @@ pub fn send_commands(
 #[napi(catch_unwind)]
 pub fn count_commands(commands: &[u8]) -> Result<u32> {
     let batch = Batch {
-        id: 0,
         bytes: commands.into(),
-        deadline: None,
-        slot: None,
+        ..Batch::default()
     };
     Ok(batch.into_commands().map_err(not_commands)?.len() as u32)
 }

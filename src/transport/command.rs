@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use tokio::time::Instant;
 
+#[derive(Default)]
 pub struct Batch {
     /// JavaScript's number for the `send`.
     pub id: u32,

@@ -41,6 +41,7 @@ pub struct Login {
     pub password: String,
 }
 
+#[derive(Default)]
 pub struct Access {
     pub login: Option<Login>,
     /// The login comes from the app's `credentials` function.

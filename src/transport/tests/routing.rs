@@ -1,6 +1,6 @@
 use super::simulation::*;
 use crate::transport::FaultKind::{Rejected, Timeout};
-use crate::transport::Topology;
+use crate::transport::{Access, Topology};
 
 /// Keys in slots 3300 and 15495.
 const LOW: &str = "b";
@@ -138,7 +138,7 @@ fn sentinel(rig: &Rig, primary: &'static str, on_subscribe: fn() -> Act) {
 }
 
 fn under_sentinel(roles: [&'static str; 2]) -> Rig {
-    let (primary, access) = ("main".into(), access());
+    let (primary, access) = ("main".into(), Access::default());
     let rig = Rig::new(target(
         Topology::Sentinel { primary, access },
         "127.0.0.1",

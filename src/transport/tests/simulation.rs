@@ -132,16 +132,6 @@ impl Network for World {
     }
 }
 
-pub fn access() -> Access {
-    Access {
-        login: None,
-        asks_for_login: false,
-        was_decoded: false,
-        db: 0,
-        tls: None,
-    }
-}
-
 pub fn target(topology: Topology, host: &str, ports: &[u16]) -> Target {
     let address = |&port| Address::Tcp {
         host: host.into(),
@@ -150,7 +140,7 @@ pub fn target(topology: Topology, host: &str, ports: &[u16]) -> Target {
     Target {
         topology,
         addresses: ports.iter().map(address).collect(),
-        access: access(),
+        access: Access::default(),
     }
 }
 
