@@ -1,8 +1,8 @@
 //! Carries reports from the transport's thread to a JavaScript function.
 //!
-//! napi's `ThreadsafeFunction` holds its function for good, which would keep a dropped limiter and
-//! its connection alive, and it cannot tell Jest that it keeps nothing open. This one holds the
-//! function, and the process, only between `hold(true)` and `hold(false)`.
+//! It keeps that function and the process alive only between `hold(true)` and `hold(false)`.
+//! napi's `ThreadsafeFunction` never lets go of its function, so a dropped limiter would keep its
+//! connection. Jest would also report it as an open handle.
 
 use super::report::{Arguments, arguments};
 use crate::transport::Report;
@@ -25,7 +25,7 @@ unsafe impl Send for Handles {}
 pub struct Mailbox(Arc<Mutex<Option<Handles>>>);
 
 impl Mailbox {
-    /// `resource` is what async hooks see of the mailbox.
+    /// Async hooks see `resource` as the mailbox.
     pub fn open(env: &Env, receiver: Unknown, resource: Object) -> Result<Self> {
         let mailbox = Self(Arc::default());
         let name = env.create_string("sliding-limiter")?;
@@ -122,7 +122,7 @@ unsafe extern "C" fn deliver(
     receiver: *mut c_void,
     report: *mut c_void,
 ) {
-    // SAFETY: `post` boxed the report. Node passes no env when it only wants that freed.
+    // SAFETY: `post` boxed the report. A null env means that Node only wants it freed.
     unsafe {
         let report = *Box::from_raw(report.cast::<Report>());
         if !env.is_null() {

@@ -1,5 +1,5 @@
-//! A report as the arguments of the listener in `lib/transport/native.ts`: the event's number,
-//! and for outcomes one buffer and the texts that it refers to.
+//! Turns a report into arguments for the listener in `lib/transport/native.ts`. The first is the
+//! event's number. Outcomes add a buffer, and the texts that it refers to.
 //!
 //! The buffer is 32-bit words, then bytes:
 //!
@@ -56,8 +56,8 @@ fn pack(outcomes: Outcomes) -> Arguments {
                     FaultKind::Unreachable | FaultKind::Rejected => FAILED,
                     FaultKind::Timeout | FaultKind::Overdue => TIMED_OUT,
                 };
-                let doubt = if *may_have_run { MAY_HAVE_RUN } else { 0 };
-                (status | doubt, &fault.message, 0)
+                let flag = if *may_have_run { MAY_HAVE_RUN } else { 0 };
+                (status | flag, &fault.message, 0)
             }
         };
         let known = texts.iter().position(|it| **it == **text);
@@ -88,7 +88,7 @@ impl ToNapiValue for Packed {
         let head: &[u8] = bytemuck::cast_slice(&packed.words);
         let length = head.len() + packed.replies.len();
         let (mut data, mut buffer) = (null_mut(), null_mut());
-        // SAFETY: the new buffer has `length` bytes, which is never 0, and nothing else has seen it.
+        // SAFETY: the buffer is new, so it is ours alone. It has `length` bytes, which is never 0.
         let bytes = unsafe {
             check_status!(sys::napi_create_arraybuffer(
                 env,

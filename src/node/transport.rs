@@ -35,7 +35,7 @@ impl Drop for Session {
     }
 }
 
-/// Checks the TLS settings. It starts nothing.
+/// Reads the target and checks its TLS settings, without connecting.
 #[napi(catch_unwind)]
 pub fn read_target(spec: Object) -> Result<External<Arc<Target>>> {
     Ok(External::new(Arc::new(target(spec)?)))
@@ -49,7 +49,7 @@ pub fn start_session(
     receiver: Unknown,
     resource: Object,
 ) -> Result<External<Session>> {
-    // The thread may outlive a worker, and Windows would unload the code from under it.
+    // Keep the addon loaded. Windows unloads it when a worker ends, but our thread may still run.
     napi::bindgen_prelude::retain_current_module_for_unload_safety();
     let mailbox = Mailbox::open(env, receiver, resource)?;
     let sender = mailbox.clone();

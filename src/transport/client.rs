@@ -13,7 +13,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-/// Under one lock, so that no request overtakes one that is still in the inbox.
+/// One lock covers both, so that a request cannot overtake one that is still in the inbox.
 struct Shared {
     driver: Driver,
     inbox: UnboundedReceiver<Request>,
@@ -21,7 +21,7 @@ struct Shared {
 
 /// Dropping it ends the thread and closes its connections.
 pub struct Client {
-    /// JavaScript caps the calls that are pending.
+    /// Unbounded, because JavaScript already caps the pending calls.
     requests: UnboundedSender<Request>,
     shared: Weak<Mutex<Shared>>,
     runtime: Handle,
@@ -42,18 +42,18 @@ impl Client {
         };
         let thread = std::thread::Builder::new().name("sliding-limiter".into());
         thread.spawn(move || {
-            // A forced yield would make a socket that has replies look silent.
+            // Turn off tokio's forced yields, which would make a socket with replies look silent.
             let work = tokio::task::unconstrained(serve(shared));
             if catch_unwind(AssertUnwindSafe(|| runtime.block_on(work))).is_err() {
                 report(Report::Crashed);
             }
-            // A name look-up may still hang.
+            // Do not wait for name look-ups, which can hang.
             runtime.shutdown_background();
         })?;
         Ok(client)
     }
 
-    /// Writes to the socket from this thread if the other is asleep, which saves waking it.
+    /// If the transport's thread is idle, the caller writes to the socket and saves waking it.
     pub fn submit(&self, request: Request) {
         if matches!(request, Request::Send(_))
             && let Some(shared) = self.shared.upgrade()

@@ -11,7 +11,7 @@ pub struct Batch {
     /// JavaScript's number for the `send`.
     pub id: u32,
     pub bytes: Box<[u8]>,
-    /// A command that has not left by then is never sent.
+    /// A command that is still queued at this time fails, and is never sent.
     pub deadline: Option<Instant>,
     /// Overrides the slot of each command's key.
     pub slot: Option<usize>,
@@ -19,12 +19,12 @@ pub struct Batch {
 
 pub struct Command {
     pub batch: Arc<Batch>,
-    /// Its place in the batch.
+    /// Its position in the batch.
     pub index: u32,
     span: Range<usize>,
     key: Option<Range<usize>>,
     pub redirects: u8,
-    /// It follows an ASK, so ASKING must go before it.
+    /// An ASK redirected it, so ASKING must be sent first.
     pub asking: bool,
 }
 
@@ -48,13 +48,13 @@ impl Batch {
     }
 }
 
-/// A script's first key, and where the command ends.
+/// Finds the command's first key, if it runs a script, and the command's end.
 fn read_command(bytes: &[u8], start: usize) -> Result<(Option<Range<usize>>, usize), FrameError> {
     let (words, mut at) = array_header(bytes, start)?;
     let (mut has_key, mut key) = (false, None);
-    for place in 0..words {
+    for position in 0..words {
         let (word, end) = scalar(bytes, at)?;
-        match place {
+        match position {
             0 => has_key = is_script(&bytes[word]),
             2 => has_key &= &bytes[word] != b"0",
             3 if has_key => key = Some(word),

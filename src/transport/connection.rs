@@ -16,7 +16,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncReadExt, AsyncWrite};
 
 const READ_BYTES: usize = 32 << 10;
-/// Far above any reply that we ask for. A damaged length must not fill the memory.
+/// Keeps a damaged length from filling the memory. Real replies are far smaller.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
 pub struct Connection {
@@ -24,7 +24,7 @@ pub struct Connection {
     output: BytesMut,
     needs_flush: bool,
     input: BytesMut,
-    /// What the last AUTH said.
+    /// The login that was last sent.
     pub login: Option<Login>,
 }
 
@@ -49,7 +49,7 @@ impl Connection {
         }
     }
 
-    /// Only buffers the bytes, for `poll_flush`.
+    /// Buffers the bytes. `poll_flush` sends them.
     pub fn write(&mut self, bytes: &[u8]) {
         self.output.extend_from_slice(bytes);
         self.needs_flush = true;

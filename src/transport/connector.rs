@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// A connection attempt gets this long even when commands give up sooner.
-const MIN_PATIENCE: Duration = Duration::from_millis(1500);
+const MIN_CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 const NOT_PRIMARY: &str = "the Sentinels name it as the primary, but its ROLE says otherwise";
-const DECODED: &str = "the login in the URL was percent-decoded, so write % as %25 and, in a query, \
+const DECODED_HINT: &str = "the login in the URL was percent-decoded, so write % as %25 and, in a query, \
     + as %2B, or pass it as the username and password fields";
 
 pub const CREDENTIALS_PENDING: &str = "redis.credentials has not answered yet";
@@ -23,9 +23,9 @@ const TLS_PENDING: &str = "the TLS handshake has not ended, so check that this p
 /// What a connection attempt is waiting for, as a hint for its timeout. The server may not be at
 /// fault.
 #[derive(Clone, Default)]
-pub struct Stage(Arc<Mutex<Option<&'static str>>>);
+pub struct Progress(Arc<Mutex<Option<&'static str>>>);
 
-impl Stage {
+impl Progress {
     pub fn get(&self) -> Option<&'static str> {
         *self.0.lock().expect("no holder panics")
     }
@@ -47,13 +47,17 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn silence(&self, place: impl std::fmt::Display, stage: &Stage) -> Fault {
+    pub fn timed_out(&self, server: impl std::fmt::Display, progress: &Progress) -> Fault {
         let cause = format!("no answer within {} ms", self.timeout.as_millis());
-        Fault::new(FaultKind::Timeout, place, cause).with_hint(stage.get())
+        Fault::new(FaultKind::Timeout, server, cause).with_hint(progress.get())
     }
 
     /// Connects to a data node, and makes sure that it will take commands.
-    pub async fn open_primary(&self, at: &Address, stage: &Stage) -> Result<Connection, Fault> {
+    pub async fn open_primary(
+        &self,
+        at: &Address,
+        progress: &Progress,
+    ) -> Result<Connection, Fault> {
         // Send a short command first. A server that wants a password treats a long one as an
         // attack, and hangs up without saying NOAUTH. PING is one of the few that proxies know.
         let check = match self.target.topology {
@@ -65,7 +69,7 @@ impl Connector {
             Err(ConnectionError::Refused(text)) if allows_commands(&text) => Ok(connection),
             reply => reply.map(|_| connection),
         };
-        self.query(at, &self.target.access, &[check], stage, read)
+        self.query(at, &self.target.access, &[check], progress, read)
             .await
     }
 
@@ -79,11 +83,11 @@ impl Connector {
         at: &Address,
         access: &Access,
         commands: &[Cmd],
-        stage: &Stage,
+        progress: &Progress,
         read: impl AsyncFnOnce(Connection) -> Result<T, ConnectionError>,
     ) -> Result<T, Fault> {
         let login = if access.asks_for_login {
-            let answer = stage.during(CREDENTIALS_PENDING, self.credentials.get());
+            let answer = progress.during(CREDENTIALS_PENDING, self.credentials.get());
             Some(answer.await.map_err(|cause| Fault::rejected(at, cause))?)
         } else {
             access.login.clone()
@@ -94,7 +98,8 @@ impl Connector {
         }
         let failed = |error| setup_fault(at, access, error);
         let attempt = async {
-            let mut connection = Connection::new(self.open_socket(at, access, stage).await?, login);
+            let mut connection =
+                Connection::new(self.open_socket(at, access, progress).await?, login);
             for command in setup.iter().chain(commands) {
                 connection.write(&command.get_packed_command());
             }
@@ -106,15 +111,15 @@ impl Connector {
             }
             read(connection).await.map_err(failed)
         };
-        let ended = tokio::time::timeout(self.timeout.max(MIN_PATIENCE), attempt).await;
-        ended.unwrap_or_else(|_| Err(self.silence(at, stage)))
+        let ended = tokio::time::timeout(self.timeout.max(MIN_CONNECT_TIMEOUT), attempt).await;
+        ended.unwrap_or_else(|_| Err(self.timed_out(at, progress)))
     }
 
     async fn open_socket(
         &self,
         at: &Address,
         access: &Access,
-        stage: &Stage,
+        progress: &Progress,
     ) -> Result<Box<dyn Socket>, Fault> {
         let unreachable = |error| Fault::unreachable(at, error);
         let (host, port) = match at {
@@ -125,7 +130,7 @@ impl Connector {
             }
             Address::Tcp { host, port } => (host, *port),
         };
-        let found = stage
+        let found = progress
             .during(LOOK_UP_PENDING, self.dialer.resolve(host))
             .await;
         let socket = self.dialer.open(found.map_err(unreachable)?, port).await;
@@ -134,12 +139,15 @@ impl Connector {
             return Ok(socket);
         };
         let names = self.target.certificate_names(at, host);
-        let secured = stage.during(TLS_PENDING, tls.secure(&names, socket)).await;
+        let secured = progress
+            .during(TLS_PENDING, tls.secure(&names, socket))
+            .await;
         secured.map_err(|error| Fault::rejected(at, error))
     }
 }
 
-/// Whether an error in reply to the greeting is about that command alone, or about writes alone.
+/// Whether the server is usable despite this error from PING or ROLE. These errors refuse only
+/// that command, or only writes.
 fn allows_commands(error: &str) -> bool {
     ["NOPERM", "ERR unknown command", "MISCONF"]
         .iter()
@@ -148,14 +156,15 @@ fn allows_commands(error: &str) -> bool {
 
 /// Reads only the first word of ROLE's reply. `redis::Role` rejects the shorter one of Dragonfly.
 fn is_other_role(reply: &Value) -> bool {
-    matches!(reply, Value::Array(role) if role.first().and_then(convert::<String>).as_deref() != Some("master"))
+    let is_primary = |word| convert::<String>(word).is_some_and(|it| it == "master");
+    matches!(reply, Value::Array(role) if !role.first().is_some_and(is_primary))
 }
 
 fn setup_fault(at: &Address, access: &Access, error: ConnectionError) -> Fault {
     let cause = match error {
         ConnectionError::Refused(text) => {
             let is_wrong = text.contains("WRONGPASS") || text.contains("invalid password");
-            let hint = (is_wrong && access.was_decoded).then_some(DECODED);
+            let hint = (is_wrong && access.was_decoded).then_some(DECODED_HINT);
             return Fault::refused(at, &text).with_hint(hint);
         }
         ConnectionError::Closed(error) => format!("closed the connection ({error})"),

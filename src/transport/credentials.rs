@@ -13,7 +13,7 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// Each call of `ask` must lead to one of `provide`.
+    /// Each call to `ask` must be answered by a call to `provide`.
     pub fn new(ask: impl Fn() + Send + Sync + 'static) -> Self {
         Self {
             ask: Box::new(ask),

@@ -1,7 +1,7 @@
 //! Asks Sentinels or cluster nodes which server holds which keys.
 
 use super::connection::Connection;
-use super::connector::{Connector, Stage};
+use super::connector::{Connector, Progress};
 use super::fault::{Fault, FaultKind};
 use super::resp::convert;
 use super::sentinel;
@@ -13,11 +13,11 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-/// The head start that each server gets on the next, so that a frozen one costs little.
+/// Servers are asked this far apart, so a frozen one delays the answer only this long.
 const STAGGER: Duration = Duration::from_millis(50);
 
-/// One server's account of where the keys are.
-pub struct Layout {
+/// Which primary owns which slots, according to `source`.
+pub struct SlotMap {
     pub source: Address,
     /// Never empty.
     pub owners: Vec<(RangeInclusive<usize>, Address)>,
@@ -25,7 +25,7 @@ pub struct Layout {
     pub peers: Option<Vec<Address>>,
 }
 
-impl Layout {
+impl SlotMap {
     pub fn single(source: Address, primary: Address) -> Self {
         Self {
             source,
@@ -50,55 +50,59 @@ fn slot_range(source: &Address, range: &Value) -> Option<(RangeInclusive<usize>,
         host = metadata.and_then(|mut it| it.remove("ip")).unwrap_or(host);
     }
     let slots = convert(first)?..=convert::<usize>(last)?.min(SLOTS - 1);
-    Some((slots, source.neighbour(&host, convert(port)?)))
+    Some((slots, source.announced(&host, convert(port)?)))
 }
 
-async fn ask(connector: &Connector, at: &Address, stage: &Stage) -> Result<Layout, Fault> {
+async fn query_map(
+    connector: &Connector,
+    at: &Address,
+    progress: &Progress,
+) -> Result<SlotMap, Fault> {
     let target = &connector.target;
     if let Topology::Sentinel { primary, access } = &target.topology {
-        return sentinel::ask(connector, at, access, primary, stage).await;
+        return sentinel::query_primary(connector, at, access, primary, progress).await;
     }
     let commands = [cmd("CLUSTER").arg("SLOTS").take()];
     let read = async |mut connection: Connection| connection.reply().await;
     let reply = connector
-        .query(at, &target.access, &commands, stage, read)
+        .query(at, &target.access, &commands, progress, read)
         .await?;
     let ranges = reply.as_sequence().unwrap_or_default().iter();
     let owners: Vec<_> = ranges.filter_map(|it| slot_range(at, it)).collect();
     if owners.is_empty() {
         return Err(Fault::rejected(at, "the cluster has no slots assigned"));
     }
-    Ok(Layout {
+    Ok(SlotMap {
         source: at.clone(),
         peers: Some(owners.iter().map(|(_, at)| at.clone()).collect()),
         owners,
     })
 }
 
-/// The first answer from `candidates`, which is not empty.
+/// Returns the first map that a candidate gives. There must be at least one candidate.
 pub async fn discover(
     connector: &Connector,
     candidates: &[Address],
-    stage: &Stage,
-) -> Result<Layout, Fault> {
-    let ask_in_turn = async |(address, turn)| {
+    progress: &Progress,
+) -> Result<SlotMap, Fault> {
+    let query_in_turn = async |(address, turn)| {
         if turn > 0 {
             tokio::time::sleep(STAGGER * turn).await;
         }
-        ask(connector, address, stage).await
+        query_map(connector, address, progress).await
     };
     let mut answers = FuturesUnordered::new();
     for candidate in candidates.iter().zip(0..) {
-        answers.push(ask_in_turn(candidate));
+        answers.push(query_in_turn(candidate));
     }
     let mut faults = Vec::new();
     while let Some(answer) = answers.next().await {
         match answer {
-            Ok(layout) => return Ok(layout),
+            Ok(map) => return Ok(map),
             Err(fault) => faults.push(fault),
         }
     }
-    // A server that is down must not hide another's reason for refusing.
-    let telling = faults.iter().position(|it| it.kind == FaultKind::Rejected);
-    Err(faults.swap_remove(telling.unwrap_or(0)))
+    // Prefer a refusal, which says more than a server that is down.
+    let refusal = faults.iter().position(|it| it.kind == FaultKind::Rejected);
+    Err(faults.swap_remove(refusal.unwrap_or(0)))
 }

@@ -15,17 +15,17 @@ use std::time::Duration;
 
 pub enum Report {
     Outcomes(Outcomes),
-    /// It comes before the failures that it explains.
+    /// A server is down. Reported before the commands that fail because of it.
     Down,
     /// Every server is connected, for the first time or again.
     Up,
-    /// The single address has redirected.
+    /// The address was given as a single server, but it redirects, so it is a cluster node.
     Cluster,
     /// A connection waits for `Request::Login`.
     LoginWanted,
     /// The thread panicked, and the commands that it held are lost.
     Crashed,
-    /// A connection has ended, or `Request::Reopen` has failed. That alone is no outage.
+    /// A connection has ended, or `Request::Reopen` has failed. That alone is not an outage.
     Disconnected,
     /// A connection has opened.
     Connected,
@@ -33,7 +33,7 @@ pub enum Report {
 
 pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
-/// Wakes the transport's thread, unless some thread is running the router already and will see to it.
+/// Wakes the transport's thread. While a thread is inside `run`, it only sets a flag for that one.
 #[derive(Default)]
 struct DriverWaker {
     thread: AtomicWaker,
@@ -53,7 +53,7 @@ impl Wake for DriverWaker {
 pub struct Driver {
     router: Router,
     outcomes: Outcomes,
-    /// What was last reported, if anything was.
+    /// `None` until the first `Up` or `Down`.
     is_up: Option<bool>,
     is_cluster: bool,
     waker: Arc<DriverWaker>,
@@ -84,7 +84,7 @@ impl Driver {
         }
     }
 
-    /// Names the task that calls `run` when there is more to do.
+    /// Sets the task to wake when `run` has more to do.
     pub fn register(&self, task: &Waker) {
         self.waker.thread.register(task);
     }
@@ -93,7 +93,7 @@ impl Driver {
         self.router.accept(request, &mut self.outcomes);
     }
 
-    /// Does all that can be done now.
+    /// Polls the router and reports the results, without blocking.
     pub fn run(&mut self) {
         let waker = Waker::from(self.waker.clone());
         self.waker.running.store(true, SeqCst);

@@ -9,7 +9,7 @@ pub enum FaultKind {
     Rejected,
     /// The server stayed silent.
     Timeout,
-    /// The command waited past its own deadline, which says nothing of the server.
+    /// The command missed its own deadline in the queue. The server may be fine.
     Overdue,
 }
 
@@ -21,27 +21,27 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub fn new(kind: FaultKind, place: impl Display, cause: impl Display) -> Self {
+    pub fn new(kind: FaultKind, server: impl Display, cause: impl Display) -> Self {
         let cause = cause.to_string();
-        // An unknown command's error repeats its arguments, which for AUTH are the password.
+        // Cut off the arguments that "unknown command" echoes. For AUTH they hold the password.
         let cause = cause.split(", with args beginning").next().unwrap_or("");
-        let message = format!("Redis at {place}: {}", cause.trim_end_matches(['.', '?'])).into();
+        let message = format!("Redis at {server}: {}", cause.trim_end_matches(['.', '?'])).into();
         Self { kind, message }
     }
 
-    pub fn unreachable(place: impl Display, cause: impl Display) -> Self {
-        Self::new(FaultKind::Unreachable, place, cause)
+    pub fn unreachable(server: impl Display, cause: impl Display) -> Self {
+        Self::new(FaultKind::Unreachable, server, cause)
     }
 
-    pub fn rejected(place: impl Display, cause: impl Display) -> Self {
-        Self::new(FaultKind::Rejected, place, cause)
+    pub fn rejected(server: impl Display, cause: impl Display) -> Self {
+        Self::new(FaultKind::Rejected, server, cause)
     }
 
     /// An error reply to one of the transport's own commands.
-    pub fn refused(place: impl Display, text: &str) -> Self {
+    pub fn refused(server: impl Display, text: &str) -> Self {
         let is_full = text.contains("max number of clients");
         let hint = is_full.then_some("raise maxclients, or close other clients");
-        Self::rejected(place, text).with_hint(hint)
+        Self::rejected(server, text).with_hint(hint)
     }
 
     pub fn with_hint(mut self, hint: Option<impl Display>) -> Self {

@@ -1,7 +1,7 @@
-//! Decides when to ask where the keys are, and whom.
+//! Decides when to refresh the slot map, and which servers to ask.
 
-use super::connector::{Connector, Stage};
-use super::discovery::{Layout, discover};
+use super::connector::{Connector, Progress};
+use super::discovery::{SlotMap, discover};
 use super::fault::Fault;
 use super::sentinel::Subscriptions;
 use super::target::{Address, Topology};
@@ -11,17 +11,17 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
-const DISCOVERY_PAUSE: Duration = Duration::from_millis(250);
-/// After a failover on request the old primary takes writes for some seconds and shows no fault.
-/// An announcement can be missed or forbidden, so a busy client also asks this often.
+const MIN_DISCOVERY_INTERVAL: Duration = Duration::from_millis(250);
+/// A busy client asks the Sentinels this often, in case it missed an announcement or may not
+/// subscribe. No error would tell it: after a manual failover, the old primary still takes writes.
 const SENTINEL_REFRESH: Duration = Duration::from_secs(2);
 
 pub struct Locator {
     connector: Arc<Connector>,
-    /// Whom to ask, in order: the given addresses and those learned since.
+    /// The servers to ask, in order: the configured ones and those discovered since.
     candidates: Vec<Address>,
-    discovery: Option<BoxFuture<'static, Result<Layout, Fault>>>,
-    pub stage: Stage,
+    discovery: Option<BoxFuture<'static, Result<SlotMap, Fault>>>,
+    pub progress: Progress,
     last_answer: Option<Instant>,
     subscriptions: Option<Subscriptions>,
 }
@@ -33,7 +33,7 @@ impl Locator {
             candidates: connector.target.addresses.clone(),
             connector,
             discovery: None,
-            stage: Stage::default(),
+            progress: Progress::default(),
             last_answer: None,
             subscriptions: has_sentinels.then(Subscriptions::new),
         }
@@ -47,32 +47,32 @@ impl Locator {
     }
 
     /// Starts a discovery, unless one is running. True if it did.
-    pub fn start(&mut self, is_in_trouble: bool) -> bool {
+    pub fn start(&mut self, is_down: bool) -> bool {
         if self.discovery.is_some() {
             return false;
         }
-        if is_in_trouble && self.last_answer.is_some() {
-            // In turns, so that a server with a stale view cannot be the only one heard.
+        if is_down && self.last_answer.is_some() {
+            // Start with another server each time, since the first may have a stale map.
             self.candidates.rotate_left(1);
         }
-        self.stage = Stage::default();
-        let not_before = self.last_answer.map(|at| at + DISCOVERY_PAUSE);
-        let (connector, stage) = (self.connector.clone(), self.stage.clone());
+        self.progress = Progress::default();
+        let not_before = self.last_answer.map(|at| at + MIN_DISCOVERY_INTERVAL);
+        let (connector, progress) = (self.connector.clone(), self.progress.clone());
         let candidates = self.candidates.clone();
         self.discovery = Some(Box::pin(async move {
             if let Some(time) = not_before {
                 sleep_until(time).await;
             }
-            discover(&connector, &candidates, &stage).await
+            discover(&connector, &candidates, &progress).await
         }));
         true
     }
 
     /// The next announcement, or the end of a discovery.
-    pub fn poll(&mut self, cx: &mut Context) -> Option<Result<Layout, Fault>> {
+    pub fn poll(&mut self, cx: &mut Context) -> Option<Result<SlotMap, Fault>> {
         let result = match self.subscriptions.as_mut().and_then(|it| it.poll(cx)) {
             Some(announced) => {
-                // The others may not know yet, and would lead back to the old primary.
+                // Ask this Sentinel first from now on. The others may still name the old primary.
                 self.candidates.sort_by_key(|it| *it != announced.source);
                 Ok(announced)
             }
@@ -82,21 +82,21 @@ impl Locator {
             },
         };
         (self.discovery, self.last_answer) = (None, Some(Instant::now()));
-        if let Ok(layout) = &result {
-            self.learn(layout);
+        if let Ok(map) = &result {
+            self.update_candidates(map);
         }
         Some(result)
     }
 
-    fn learn(&mut self, layout: &Layout) {
-        let mut known = layout.peers.as_ref().unwrap_or(&self.candidates).clone();
-        known.push(layout.source.clone());
+    fn update_candidates(&mut self, map: &SlotMap) {
+        let mut known = map.peers.as_ref().unwrap_or(&self.candidates).clone();
+        known.push(map.source.clone());
         let given = &self.connector.target.addresses;
         self.candidates
             .retain(|it| given.contains(it) || known.contains(it));
         known.into_iter().for_each(|address| self.add(address));
         if let Some(subscriptions) = &mut self.subscriptions {
-            subscriptions.follow(&self.candidates, &self.connector);
+            subscriptions.subscribe_to(&self.candidates, &self.connector);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Moves RESP commands to Redis and replies back: sockets, routing, timeouts and reconnection.
 //!
-//! One rule shapes all of it: a command is sent again only after a reply that proves it did not run.
+//! A command is sent again only after a reply that proves it did not run. The `redis` crate's
+//! cluster client also resends after a dropped connection, so decisions do not go through it.
 //!
 //! A `Client` runs a `Router` on a thread. The router gives each command to a `Server`, which holds
 //! it in its `Queue` until there is room in its `Pipeline`.

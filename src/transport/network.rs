@@ -1,4 +1,4 @@
-//! Name look-ups and sockets. Tests put a simulation in their place.
+//! Name look-ups and sockets. Tests replace them with a simulation.
 
 use futures_util::future::{BoxFuture, FutureExt, Shared, select_ok};
 use socket2::{SockRef, TcpKeepalive};
@@ -11,10 +11,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::Instant;
 
-/// Under the idle limits of common load balancers and NATs.
+/// Shorter than the idle timeouts of common load balancers and NATs.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 /// Longer than the pause between two attempts, and short enough to follow a failover by DNS.
-const LOOK_UP_LIFE: Duration = Duration::from_secs(1);
+const LOOK_UP_TTL: Duration = Duration::from_secs(1);
 
 pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
@@ -56,7 +56,7 @@ pub async fn open_unix(_: &str) -> io::Result<Box<dyn Socket>> {
 /// A look-up's result, and when it came.
 type LookUp = Shared<BoxFuture<'static, (Result<Vec<SocketAddr>, String>, Instant)>>;
 
-/// Keeps a look-up going when the attempt that began it gives up, so that the next one can use it.
+/// Opens TCP sockets. A slow look-up outlives the attempt that began it, so the next can use it.
 pub struct Dialer {
     network: Box<dyn Network>,
     look_ups: Mutex<HashMap<String, LookUp>>,
@@ -79,7 +79,7 @@ impl Dialer {
 
     fn look_up(&self, host: &str) -> LookUp {
         let mut look_ups = self.look_ups.lock().expect("no holder panics");
-        look_ups.retain(|_, it| it.peek().is_none_or(|(_, at)| at.elapsed() < LOOK_UP_LIFE));
+        look_ups.retain(|_, it| it.peek().is_none_or(|(_, at)| at.elapsed() < LOOK_UP_TTL));
         let start = || {
             let found = self.network.look_up(host.into());
             let timed = found.map(|it| (it.map_err(|error| error.to_string()), Instant::now()));

@@ -1,4 +1,4 @@
-//! What became of commands, gathered for one trip to JavaScript.
+//! Replies and failures, collected so that JavaScript gets many in one call.
 
 use super::command::Command;
 use super::fault::Fault;
@@ -7,18 +7,18 @@ use std::sync::Arc;
 pub enum Outcome {
     /// The replies take `length` bytes.
     Replied { server: Arc<str>, length: usize },
-    /// With `may_have_run`, the commands were sent and no reply says that they did not run.
+    /// `may_have_run` is true if the commands were sent, and false if they were still queued.
     Failed { fault: Fault, may_have_run: bool },
 }
 
-/// Commands of one batch that ended alike.
+/// Commands of one batch with the same outcome.
 pub struct Group {
     pub batch: u32,
     pub count: usize,
     pub outcome: Outcome,
 }
 
-/// Each group takes its indexes and replies from where the one before it stopped.
+/// `indexes` and `replies` hold those of all groups, back to back and in the same order.
 #[derive(Default)]
 pub struct Outcomes {
     pub groups: Vec<Group>,

@@ -11,11 +11,11 @@ use std::collections::VecDeque;
 use std::task::{Context, Poll};
 use tokio::time::Instant;
 
-/// How many chunks may await replies. Commands beyond wait where a timeout can still stop them.
-/// A chunk is one batch's commands for this server.
-pub const WINDOW: usize = 32;
-/// Small batches that had to wait share a chunk of this size, or a distant server would get only
-/// `WINDOW` lone calls in each round trip.
+/// A chunk is one batch's commands for this server, and this many may await replies. The rest stay
+/// queued, where a timeout can still keep them from running.
+pub const MAX_CHUNKS: usize = 32;
+/// Small batches that had to wait are joined into chunks of up to this size. Otherwise a distant
+/// server would get only `MAX_CHUNKS` single calls per round trip.
 const SHARED_CHUNK_BYTES: usize = 4096;
 const ASKING: &[u8] = b"*1\r\n$6\r\nASKING\r\n";
 
@@ -51,7 +51,7 @@ impl Pipeline {
     }
 
     /// Logs in again between two commands, if the login has changed.
-    pub fn renew(&mut self, login: Login) {
+    pub fn reauthenticate(&mut self, login: Login) {
         if self.connection.login.as_ref() != Some(&login) {
             self.connection.write(&login.command().get_packed_command());
             self.connection.login = Some(login);
@@ -59,14 +59,14 @@ impl Pipeline {
         }
     }
 
-    /// Sends as much of the queue as the window has room for.
+    /// Sends from the queue until `MAX_CHUNKS` chunks await replies.
     pub fn send(
         &mut self,
         queue: &mut Queue,
         cx: &mut Context,
         out: &mut Outcomes,
     ) -> Result<(), ConnectionError> {
-        while self.chunks < WINDOW && !queue.is_empty() {
+        while self.chunks < MAX_CHUNKS && !queue.is_empty() {
             self.write_chunk(queue, out);
         }
         self.was_full = !queue.is_empty();
@@ -137,7 +137,7 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Closes the connection. Its commands fail: repeating one might run it twice.
+    /// Closes the connection. Its commands fail, because resending one might run it twice.
     pub fn abort(self, fault: &Fault, out: &mut Outcomes) {
         for sent in self.sent {
             if let Sent::Command { command, .. } = sent {

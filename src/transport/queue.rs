@@ -1,4 +1,4 @@
-//! Commands that have not left yet, and the clock on the silence of the server that they wait for.
+//! A server's unsent commands, with their deadlines and the server's timeout.
 
 use super::command::Command;
 use super::fault::{Fault, FaultKind};
@@ -10,15 +10,15 @@ use std::task::Context;
 use std::time::Duration;
 use tokio::time::{Instant, Sleep, sleep_until};
 
-/// After the timeout the socket gets one more look, in case this process was the one that slept.
+/// After the timeout, wait this long and read once more, in case it was this process that stalled.
 const GRACE: Duration = Duration::from_millis(2);
 /// A search for overdue commands reads the whole queue, so it runs no more often than this.
-const SWEEP_PAUSE: Duration = Duration::from_millis(20);
-/// The room that a burst took is given back down to this.
-const RESTING_CAPACITY: usize = 4096;
+const MIN_SWEEP_INTERVAL: Duration = Duration::from_millis(20);
+/// After a burst, the queue shrinks to this capacity.
+const IDLE_CAPACITY: usize = 4096;
 
-/// A timer for a deadline that keeps moving away. It stays set too early, so that the hot path
-/// need not touch it.
+/// A timer for a deadline that keeps moving later. It is reset when it fires early, and not on
+/// each move, to keep that cost off the hot path.
 #[derive(Default)]
 struct Timer(Option<Pin<Box<Sleep>>>);
 
@@ -42,13 +42,13 @@ impl Timer {
 
 #[derive(Default)]
 pub struct Queue {
-    /// What messages call the server.
-    pub place: Arc<str>,
+    /// The server's name in messages.
+    pub name: Arc<str>,
     timeout: Duration,
     commands: VecDeque<Command>,
     /// While this is set, commands fail with it at once.
     fault: Option<Fault>,
-    /// Since when an answer has been due.
+    /// When the server last answered, or when the wait for it began.
     silent_since: Option<Instant>,
     grace_until: Option<Instant>,
     silence_timer: Timer,
@@ -57,9 +57,9 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(place: String, timeout: Duration) -> Self {
+    pub fn new(name: String, timeout: Duration) -> Self {
         Self {
-            place: place.into(),
+            name: name.into(),
             timeout,
             ..Self::default()
         }
@@ -69,11 +69,11 @@ impl Queue {
         self.commands.is_empty()
     }
 
-    pub fn is_closed(&self) -> bool {
+    pub fn is_down(&self) -> bool {
         self.fault.is_some()
     }
 
-    /// Takes a command that has waited `since` then, unless the server is known to be down.
+    /// Queues a command, or fails it if the server is down. `since` is when its wait began.
     pub fn push(&mut self, command: Command, since: Instant, out: &mut Outcomes) {
         if let Some(fault) = &self.fault {
             return out.fail(&command, fault, false);
@@ -85,7 +85,7 @@ impl Queue {
         self.commands.push_back(command);
     }
 
-    /// The next command that may still be sent, if it is `wanted`.
+    /// Fails overdue commands at the front, then pops the next one if it is `wanted`.
     pub fn pop_if(
         &mut self,
         now: Instant,
@@ -100,40 +100,40 @@ impl Queue {
         wanted(self.commands.front()?).then(|| self.commands.pop_front())?
     }
 
-    /// Gives up the commands for another server to take, and says since when they have waited.
+    /// Removes all commands, to be routed again. Also returns when their wait began.
     pub fn take(&mut self) -> (VecDeque<Command>, Option<Instant>) {
         (std::mem::take(&mut self.commands), self.silent_since)
     }
 
-    /// The server answered, so it is up and its silence starts over.
-    pub fn reopen(&mut self) {
+    /// Accepts commands again and restarts the timeout, because the server answered.
+    pub fn mark_up(&mut self) {
         (self.fault, self.grace_until) = (None, None);
         self.silent_since = (!self.is_empty()).then(Instant::now);
     }
 
-    /// Says whether sent commands await their replies, which keeps the silence counting too.
+    /// Keeps the timeout running while replies are due, and stops it when nothing waits.
     pub fn expect_replies(&mut self, are_due: bool) {
         if are_due {
             self.silent_since.get_or_insert_with(Instant::now);
         } else if self.is_empty() {
             (self.silent_since, self.grace_until) = (None, None);
-            self.commands.shrink_to(RESTING_CAPACITY);
+            self.commands.shrink_to(IDLE_CAPACITY);
         }
     }
 
-    /// Fails every command, and every new one until `reopen`.
-    pub fn close(&mut self, fault: Fault, out: &mut Outcomes) {
+    /// Fails every command, and every new one until `mark_up`.
+    pub fn mark_down(&mut self, fault: Fault, out: &mut Outcomes) {
         for command in std::mem::take(&mut self.commands) {
             out.fail(&command, &fault, false);
         }
         (self.fault, self.silent_since, self.grace_until) = (Some(fault), None, None);
     }
 
-    /// Closes the queue after a failed attempt to connect. If the attempt timed out, commands that
-    /// came late in it get the rest of their own timeout instead.
+    /// Marks the server down after a failed attempt to connect. The exception is an attempt that
+    /// timed out while commands wait: they may have come late, so they get their full timeout.
     pub fn fail_attempt(&mut self, fault: Fault, out: &mut Outcomes) {
         if fault.kind != FaultKind::Timeout || self.is_empty() {
-            self.close(fault, out);
+            self.mark_down(fault, out);
         }
     }
 
@@ -171,12 +171,12 @@ impl Queue {
                 !is_overdue
             });
             let deadlines = self.commands.iter().filter_map(|it| it.batch.deadline);
-            self.next_sweep = deadlines.min().map(|at| at.max(now + SWEEP_PAUSE));
+            self.next_sweep = deadlines.min().map(|at| at.max(now + MIN_SWEEP_INTERVAL));
         }
     }
 
     fn overdue(&self) -> Fault {
         let cause = "the call waited for maxWaitMs, and was not sent";
-        Fault::new(FaultKind::Overdue, &self.place, cause)
+        Fault::new(FaultKind::Overdue, &self.name, cause)
     }
 }

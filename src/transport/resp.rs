@@ -1,11 +1,12 @@
-//! Finds where RESP2 values end, without building them.
+//! Finds where RESP2 values end, without allocating. Every decision passes through here, and both
+//! `redis` and `redis-protocol` allocate for each array.
 
 use redis::{FromRedisValue, Value};
 use redis_protocol::resp2::decode::decode_range;
 use redis_protocol::resp2::types::RangeFrame;
 use std::ops::Range;
 
-/// No reply that we ask for nests this deep, and decoding one that did could overflow the stack.
+/// Keeps a damaged reply from overflowing the stack. Real replies are shallower.
 const MAX_DEPTH: usize = 8;
 
 #[derive(Debug, PartialEq)]
@@ -27,11 +28,11 @@ pub fn array_header(bytes: &[u8], at: usize) -> Result<(usize, usize), FrameErro
     Ok((length.ok_or(FrameError::Malformed)?, at + end + 1))
 }
 
-/// The text of the value at `at`, which is no array, and where the value ends.
+/// Reads a value that is not an array. Returns its text, if it is a bulk string, and its end.
 pub fn scalar(bytes: &[u8], at: usize) -> Result<(Range<usize>, usize), FrameError> {
     match decode_range(&bytes[at..]) {
         Ok(None) => Err(FrameError::Incomplete),
-        // The decoder skips the two bytes after a bulk string unseen.
+        // The decoder does not check that a bulk string ends in CRLF.
         Ok(Some((frame, length))) if bytes[..at + length].ends_with(b"\r\n") => match frame {
             RangeFrame::BulkString((from, to)) => Ok((at + from..at + to, at + length)),
             _ => Ok((at..at, at + length)),
@@ -40,7 +41,7 @@ pub fn scalar(bytes: &[u8], at: usize) -> Result<(Range<usize>, usize), FrameErr
     }
 }
 
-/// The length of the first value. The library's own walk would allocate for every array.
+/// The length of the first value, in bytes.
 pub fn frame_length(bytes: &[u8]) -> Result<usize, FrameError> {
     skip(bytes, 0, MAX_DEPTH)
 }

@@ -3,7 +3,7 @@
 use super::command::Command;
 use super::connector::Connector;
 use super::credentials::Answer;
-use super::discovery::Layout;
+use super::discovery::SlotMap;
 use super::fault::Fault;
 use super::locator::Locator;
 use super::outcomes::Outcomes;
@@ -35,7 +35,7 @@ pub struct Router {
     owners: Vec<u16>,
     /// Commands that wait for the first discovery.
     unrouted: Queue,
-    /// Also set when a server that was given as a single one turns out to redirect.
+    /// True for a configured cluster, and for a single address once it has redirected.
     pub is_cluster: bool,
     pub events: Events,
 }
@@ -43,24 +43,24 @@ pub struct Router {
 impl Router {
     pub fn new(connector: Connector) -> Self {
         let (target, connector) = (connector.target.clone(), Arc::new(connector));
-        let places: Vec<_> = target.addresses.iter().map(Address::to_string).collect();
+        let names: Vec<_> = target.addresses.iter().map(Address::to_string).collect();
         let mut router = Self {
             locator: Locator::new(connector.clone()),
             servers: Slab::new(),
             owners: Vec::new(),
-            unrouted: Queue::new(places.join(", "), connector.timeout),
+            unrouted: Queue::new(names.join(", "), connector.timeout),
             is_cluster: matches!(target.topology, Topology::Cluster),
             events: Events::default(),
             connector,
         };
-        if router.is_fixed() {
+        if router.is_standalone() {
             let only = &target.addresses[0];
             router.owners = vec![router.server_at(only, only) as u16; SLOTS];
         }
         router
     }
 
-    fn is_fixed(&self) -> bool {
+    fn is_standalone(&self) -> bool {
         matches!(self.connector.target.topology, Topology::Single) && !self.is_cluster
     }
 
@@ -70,7 +70,7 @@ impl Router {
 
     /// Whether some commands would fail at once.
     pub fn is_down(&self) -> bool {
-        self.unrouted.is_closed() || self.primaries().any(|(_, it)| it.is_down())
+        self.unrouted.is_down() || self.primaries().any(|(_, it)| it.is_down())
     }
 
     pub fn is_connected(&self) -> bool {
@@ -90,8 +90,8 @@ impl Router {
             }
             Request::Reconnect { server, cause } => {
                 for (_, it) in &mut self.servers {
-                    if *it.queue.place == server {
-                        it.distrust(Fault::rejected(&server, &cause), out);
+                    if *it.queue.name == server {
+                        it.disconnect(Fault::rejected(&server, &cause), out);
                     }
                 }
                 self.rediscover();
@@ -102,14 +102,14 @@ impl Router {
                 // Open connections switch too, since their old login is about to expire.
                 if let Ok(login) = answer {
                     for (_, server) in &mut self.servers {
-                        server.renewal = Some(login.clone());
+                        server.next_login = Some(login.clone());
                     }
                 }
             }
         }
     }
 
-    /// Does all that can be done now.
+    /// Polls the discovery and every server, and follows their redirections.
     pub fn poll(&mut self, cx: &mut Context, out: &mut Outcomes) {
         loop {
             self.poll_locator(cx, out);
@@ -120,11 +120,11 @@ impl Router {
             let has_redirected = !self.events.redirected.is_empty();
             for (command, redirect) in std::mem::take(&mut self.events.redirected) {
                 is_stale |= !redirect.is_ask;
-                self.follow(command, redirect, out);
+                self.follow_redirect(command, redirect, out);
             }
             self.servers.retain(|_, it| !it.is_leaving || it.is_busy());
-            let is_lost = is_stale || self.owners.is_empty() || self.is_down();
-            let is_discovering = is_lost && self.rediscover();
+            let needs_discovery = is_stale || self.owners.is_empty() || self.is_down();
+            let is_discovering = needs_discovery && self.rediscover();
             if !is_discovering && !has_redirected {
                 return;
             }
@@ -146,7 +146,7 @@ impl Router {
         self.servers[id].queue.push(command, since, out);
     }
 
-    fn follow(&mut self, mut command: Command, redirect: Redirect, out: &mut Outcomes) {
+    fn follow_redirect(&mut self, mut command: Command, redirect: Redirect, out: &mut Outcomes) {
         let id = self.server_at(&redirect.to, &redirect.from);
         if !redirect.is_ask {
             self.is_cluster = true;
@@ -167,16 +167,16 @@ impl Router {
         })
     }
 
-    /// True if that started a discovery.
+    /// Returns true if it started a discovery.
     fn rediscover(&mut self) -> bool {
-        !self.is_fixed() && self.locator.start(self.is_down())
+        !self.is_standalone() && self.locator.start(self.is_down())
     }
 
     fn poll_locator(&mut self, cx: &mut Context, out: &mut Outcomes) {
         while let Some(result) = self.locator.poll(cx) {
             match result {
-                Ok(layout) => self.adopt(layout, out),
-                // The servers that are known may do without.
+                Ok(map) => self.apply_map(map, out),
+                // Keep the old map, which may still work.
                 Err(_) if !self.owners.is_empty() => {}
                 Err(fault) => self.unrouted.fail_attempt(fault, out),
             }
@@ -184,17 +184,17 @@ impl Router {
         if self.unrouted.poll_timeout(cx, out) {
             let fault = self
                 .connector
-                .silence(&self.unrouted.place, &self.locator.stage);
-            self.unrouted.close(fault, out);
+                .timed_out(&self.unrouted.name, &self.locator.progress);
+            self.unrouted.mark_down(fault, out);
         }
     }
 
-    fn adopt(&mut self, Layout { source, owners, .. }: Layout, out: &mut Outcomes) {
+    fn apply_map(&mut self, SlotMap { source, owners, .. }: SlotMap, out: &mut Outcomes) {
         let ranges: Vec<_> = owners
             .into_iter()
             .map(|(slots, at)| (slots, self.server_at(&at, &source)))
             .collect();
-        // A slot that nobody serves goes to some server, whose refusal says so.
+        // Send unassigned slots to any server. Its error reply will explain the problem.
         self.owners = vec![ranges[0].1 as u16; SLOTS];
         for (_, server) in &mut self.servers {
             server.is_leaving = true;
@@ -205,7 +205,7 @@ impl Router {
         }
 
         let (mut waiting, since) = self.unrouted.take();
-        self.unrouted.reopen();
+        self.unrouted.mark_up();
         for (_, server) in self.servers.iter_mut().filter(|(_, it)| it.is_leaving) {
             waiting.append(&mut server.queue.take().0);
         }

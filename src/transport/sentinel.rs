@@ -1,8 +1,8 @@
-//! Asks Sentinels for the primary, and listens for their word of a failover.
+//! Asks Sentinels for the primary, and listens for failover announcements.
 
 use super::connection::{Connection, ConnectionError};
-use super::connector::{Connector, Stage};
-use super::discovery::Layout;
+use super::connector::{Connector, Progress};
+use super::discovery::SlotMap;
 use super::fault::Fault;
 use super::resp::convert;
 use super::target::{Access, Address, Topology};
@@ -17,19 +17,19 @@ use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::sleep;
 
-/// The Sentinel that leads a failover names the new primary from `+promoted-slave` on, and sends
-/// `+switch-master` only when every replica has followed.
+/// `+promoted-slave` names the new primary first. `+switch-master` comes only after every replica
+/// has followed it.
 const CHANNELS: &[&str] = &["+switch-master", "+promoted-slave"];
-const PAUSE_AFTER_LOSS: Duration = Duration::from_secs(1);
-const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(60);
+const RETRY_AFTER_LOSS: Duration = Duration::from_secs(1);
+const RETRY_AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
-pub async fn ask(
+pub async fn query_primary(
     connector: &Connector,
     at: &Address,
     access: &Access,
     primary: &str,
-    stage: &Stage,
-) -> Result<Layout, Fault> {
+    progress: &Progress,
+) -> Result<SlotMap, Fault> {
     let commands = ["get-master-addr-by-name", "sentinels"]
         .map(|name| cmd("SENTINEL").arg(name).arg(primary).take());
     let read = async |mut connection: Connection| {
@@ -40,24 +40,26 @@ pub async fn ask(
             others => Ok((named, convert::<Vec<HashMap<String, String>>>(&others?))),
         }
     };
-    let (named, others) = connector.query(at, access, &commands, stage, read).await?;
+    let (named, others) = connector
+        .query(at, access, &commands, progress, read)
+        .await?;
     let Some((host, port)) = named else {
         let cause = format!("the Sentinel knows no primary named {primary:?}");
         return Err(Fault::rejected(at, cause));
     };
     let address = |fields: &HashMap<String, String>| {
-        Some(at.neighbour(fields.get("ip")?, fields.get("port")?.parse().ok()?))
+        Some(at.announced(fields.get("ip")?, fields.get("port")?.parse().ok()?))
     };
-    let mut layout = Layout::single(at.clone(), at.neighbour(&host, port));
-    layout.peers = others.map(|it| it.iter().filter_map(address).collect());
-    Ok(layout)
+    let mut map = SlotMap::single(at.clone(), at.announced(&host, port));
+    map.peers = others.map(|it| it.iter().filter_map(address).collect());
+    Ok(map)
 }
 
 /// A subscription to each known Sentinel, since any of them may lead a failover.
 pub struct Subscriptions {
     listeners: Vec<(Address, BoxFuture<'static, ()>)>,
-    sender: UnboundedSender<Layout>,
-    announcements: UnboundedReceiver<Layout>,
+    sender: UnboundedSender<SlotMap>,
+    announcements: UnboundedReceiver<SlotMap>,
 }
 
 impl Subscriptions {
@@ -70,7 +72,7 @@ impl Subscriptions {
         }
     }
 
-    pub fn follow(&mut self, sentinels: &[Address], connector: &Arc<Connector>) {
+    pub fn subscribe_to(&mut self, sentinels: &[Address], connector: &Arc<Connector>) {
         self.listeners.retain(|(at, _)| sentinels.contains(at));
         for at in sentinels {
             if !self.listeners.iter().any(|(known, _)| known == at) {
@@ -80,38 +82,38 @@ impl Subscriptions {
         }
     }
 
-    pub fn poll(&mut self, cx: &mut Context) -> Option<Layout> {
+    pub fn poll(&mut self, cx: &mut Context) -> Option<SlotMap> {
         self.listeners
             .retain_mut(|(_, listener)| listener.poll_unpin(cx).is_pending());
         match self.announcements.poll_recv(cx) {
-            Poll::Ready(layout) => layout,
+            Poll::Ready(map) => map,
             Poll::Pending => None,
         }
     }
 }
 
-async fn listen(connector: Arc<Connector>, at: Address, announcements: UnboundedSender<Layout>) {
+async fn listen(connector: Arc<Connector>, at: Address, announcements: UnboundedSender<SlotMap>) {
     let Topology::Sentinel { primary, access } = &connector.target.topology else {
         return;
     };
-    let stage = Stage::default();
+    let progress = Progress::default();
     let read = async |connection| Ok(subscribe(connection).await);
     loop {
-        match connector.query(&at, access, &[], &stage, read).await {
+        match connector.query(&at, access, &[], &progress, read).await {
             Ok(Ok(mut subscription)) => {
                 while let Some(message) = subscription.on_message().next().await {
                     if let Some(address) = announced_primary(&message, &at, primary) {
-                        _ = announcements.send(Layout::single(at.clone(), address));
+                        _ = announcements.send(SlotMap::single(at.clone(), address));
                     }
                 }
             }
             Ok(Err(error)) if error.code().is_some() => {
-                sleep(PAUSE_AFTER_REFUSAL).await;
+                sleep(RETRY_AFTER_REFUSAL).await;
                 continue;
             }
             _ => {}
         }
-        sleep(PAUSE_AFTER_LOSS).await;
+        sleep(RETRY_AFTER_LOSS).await;
     }
 }
 
@@ -132,7 +134,7 @@ fn announced_primary(message: &Msg, source: &Address, primary: &str) -> Option<A
         | ("+promoted-slave", &[_, _, host, port, "@", name, ..])
             if name == primary =>
         {
-            Some(source.neighbour(host, port.parse().ok()?))
+            Some(source.announced(host, port.parse().ok()?))
         }
         _ => None,
     }

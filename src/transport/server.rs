@@ -2,7 +2,7 @@
 
 use super::command::Command;
 use super::connection::{Connection, ConnectionError};
-use super::connector::{CREDENTIALS_PENDING, Connector, Stage};
+use super::connector::{CREDENTIALS_PENDING, Connector, Progress};
 use super::fault::{Fault, FaultKind};
 use super::outcomes::Outcomes;
 use super::pipeline::Pipeline;
@@ -16,14 +16,14 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tokio::time::sleep;
 
-/// Pauses before one connection attempt after another; the last one repeats.
+/// The delay before each attempt to connect. The last one repeats.
 const BACKOFF_MS: [u64; 6] = [0, 25, 50, 100, 200, 400];
-/// A connection that has lasted this long starts the backoff over, however it ends.
+/// A connection that lasts this long resets the backoff, however it ends.
 const STABLE_AFTER: Duration = Duration::from_secs(2);
 const MAX_REDIRECTS: u8 = 16;
 
-enum Link {
-    /// Redis closed an unused connection. That is no outage: the next command reconnects, or `reopen`.
+enum State {
+    /// Redis closed an unused connection, which is not an outage. The next command reconnects.
     Idle,
     Connecting(BoxFuture<'static, Result<Connection, Fault>>),
     Open(Box<Pipeline>),
@@ -51,17 +51,17 @@ pub struct Events {
 pub struct Server {
     pub address: Address,
     pub queue: Queue,
-    /// A login for the open connection to change to.
-    pub renewal: Option<Login>,
+    /// A new login to send on the open connection.
+    pub next_login: Option<Login>,
     /// It owns no slot, and is kept only until its commands are answered.
     pub is_leaving: bool,
-    /// Who named this address, if the user did not, until it has been reached.
+    /// The server that announced this address, for error messages. Cleared once it connects.
     announcer: Option<Address>,
     connector: Arc<Connector>,
-    link: Link,
-    stage: Stage,
+    state: State,
+    progress: Progress,
     attempts: usize,
-    /// No command asked for this connection attempt, so its failure is no outage.
+    /// No command asked for this connection attempt, so its failure is not an outage.
     is_reopening: bool,
 }
 
@@ -71,12 +71,12 @@ impl Server {
         let mut server = Self {
             queue: Queue::new(address.to_string(), connector.timeout),
             address,
-            renewal: None,
+            next_login: None,
             is_leaving: false,
             announcer: (!was_given).then(|| announcer.clone()),
             connector,
-            link: Link::Idle,
-            stage: Stage::default(),
+            state: State::Idle,
+            progress: Progress::default(),
             attempts: 0,
             is_reopening: false,
         };
@@ -85,72 +85,72 @@ impl Server {
     }
 
     pub fn is_down(&self) -> bool {
-        self.queue.is_closed()
+        self.queue.is_down()
     }
 
     pub fn is_connecting(&self) -> bool {
-        matches!(self.link, Link::Connecting(_))
+        matches!(self.state, State::Connecting(_))
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.queue.is_empty() || matches!(&self.link, Link::Open(it) if !it.is_empty())
+        !self.queue.is_empty() || matches!(&self.state, State::Open(it) if !it.is_empty())
     }
 
-    /// Does all that can be done now.
+    /// Connects, exchanges commands and replies, and applies the timeout.
     pub fn poll(&mut self, cx: &mut Context, events: &mut Events, out: &mut Outcomes) {
         loop {
             while self.advance(cx, events, out).is_ready() {}
             if !self.queue.poll_timeout(cx, out) {
                 return;
             }
-            let fault = self.explain(self.connector.silence(&self.address, &self.stage));
+            let fault = self.with_nat_hint(self.connector.timed_out(&self.address, &self.progress));
             self.abort(&fault, out);
-            self.queue.close(fault, out);
+            self.queue.mark_down(fault, out);
         }
     }
 
     /// Works on the connection. Ready if its state has changed.
     fn advance(&mut self, cx: &mut Context, events: &mut Events, out: &mut Outcomes) -> Poll<()> {
-        match &mut self.link {
-            Link::Idle if self.queue.is_empty() => return Poll::Pending,
-            Link::Idle => self.connect(),
-            Link::Connecting(attempt) => match ready!(attempt.poll_unpin(cx)) {
+        match &mut self.state {
+            State::Idle if self.queue.is_empty() => return Poll::Pending,
+            State::Idle => self.connect(),
+            State::Connecting(attempt) => match ready!(attempt.poll_unpin(cx)) {
                 Ok(connection) => {
-                    self.link = Link::Open(Box::new(Pipeline::new(connection)));
+                    self.state = State::Open(Box::new(Pipeline::new(connection)));
                     (self.announcer, events.has_connected) = (None, true);
-                    self.queue.reopen();
+                    self.queue.mark_up();
                 }
                 Err(_) if self.is_reopening && self.queue.is_empty() && !self.is_down() => {
-                    (self.link, self.attempts) = (Link::Idle, 0);
+                    (self.state, self.attempts) = (State::Idle, 0);
                     (events.is_stale, events.has_disconnected) = (true, true);
                 }
                 Err(fault) => {
-                    self.queue.fail_attempt(self.explain(fault), out);
+                    self.queue.fail_attempt(self.with_nat_hint(fault), out);
                     self.connect();
                 }
             },
-            Link::Open(_) => {
+            State::Open(_) => {
                 let Err(error) = self.exchange(cx, events, out) else {
                     return Poll::Pending;
                 };
                 (events.is_stale, events.has_disconnected) = (true, true);
-                self.finish_connection(error, out);
+                self.on_error(error, out);
             }
         }
         Poll::Ready(())
     }
 
-    /// Gives up the open connection, and is down until there is another.
-    pub fn distrust(&mut self, fault: Fault, out: &mut Outcomes) {
-        if matches!(self.link, Link::Open(_)) {
+    /// Drops the open connection. The server is down until a new one opens.
+    pub fn disconnect(&mut self, fault: Fault, out: &mut Outcomes) {
+        if matches!(self.state, State::Open(_)) {
             self.abort(&fault, out);
-            self.queue.close(fault, out);
+            self.queue.mark_down(fault, out);
         }
     }
 
     /// Tries once to replace a connection that Redis closed while it was unused.
     pub fn reopen(&mut self) {
-        if matches!(self.link, Link::Idle) {
+        if matches!(self.state, State::Idle) {
             self.connect();
             self.is_reopening = true;
         }
@@ -160,24 +160,24 @@ impl Server {
         self.is_reopening = false;
         let pause = BACKOFF_MS[self.attempts.min(BACKOFF_MS.len() - 1)];
         self.attempts += 1;
-        self.stage = Stage::default();
-        let (address, stage) = (self.address.clone(), self.stage.clone());
+        self.progress = Progress::default();
+        let (address, progress) = (self.address.clone(), self.progress.clone());
         let connector = self.connector.clone();
-        self.link = Link::Connecting(Box::pin(async move {
+        self.state = State::Connecting(Box::pin(async move {
             if pause > 0 {
                 sleep(Duration::from_millis(pause)).await;
             }
-            connector.open_primary(&address, &stage).await
+            connector.open_primary(&address, &progress).await
         }));
     }
 
-    fn explain(&self, fault: Fault) -> Fault {
-        let is_silent =
-            fault.kind != FaultKind::Rejected && self.stage.get() != Some(CREDENTIALS_PENDING);
+    fn with_nat_hint(&self, fault: Fault) -> Fault {
+        let is_unreachable =
+            fault.kind != FaultKind::Rejected && self.progress.get() != Some(CREDENTIALS_PENDING);
         let hint = self
             .announcer
             .as_ref()
-            .filter(|_| is_silent)
+            .filter(|_| is_unreachable)
             .map(|announcer| {
                 format!(
                     "{announcer} announced this address. If a NAT or a container hides it, \
@@ -187,14 +187,14 @@ impl Server {
         fault.with_hint(hint)
     }
 
-    /// Takes in replies and sends queued commands.
+    /// Reads replies and sends queued commands.
     fn exchange(
         &mut self,
         cx: &mut Context,
         events: &mut Events,
         out: &mut Outcomes,
     ) -> Result<(), ConnectionError> {
-        let Link::Open(pipeline) = &mut self.link else {
+        let State::Open(pipeline) = &mut self.state else {
             return Ok(());
         };
         let replies_before = pipeline.replies;
@@ -205,41 +205,41 @@ impl Server {
                     events.redirected.push((command, redirect));
                 }
                 _ => {
-                    // A node that has left its cluster says this for good, and never redirects.
+                    // A node that has left its cluster never redirects. It only says CLUSTERDOWN.
                     events.is_stale |= error.is_some_and(|text| text.starts_with("CLUSTERDOWN"));
-                    out.reply(&command, &self.queue.place, reply);
+                    out.reply(&command, &self.queue.name, reply);
                 }
             }
         });
         if pipeline.replies > replies_before {
-            self.queue.reopen();
+            self.queue.mark_up();
         }
         received?;
-        if let Some(login) = self.renewal.take() {
-            pipeline.renew(login);
+        if let Some(login) = self.next_login.take() {
+            pipeline.reauthenticate(login);
         }
         pipeline.send(&mut self.queue, cx, out)?;
         self.queue.expect_replies(!pipeline.is_empty());
         Ok(())
     }
 
-    fn finish_connection(&mut self, error: ConnectionError, out: &mut Outcomes) {
+    fn on_error(&mut self, error: ConnectionError, out: &mut Outcomes) {
         let at = &self.address;
         let fault = match error {
-            ConnectionError::Closed(error) => return self.lose(error, out),
+            ConnectionError::Closed(error) => return self.on_close(error, out),
             ConnectionError::Malformed => Fault::rejected(at, "a reply is not in Redis's protocol"),
             ConnectionError::Unsolicited => Fault::rejected(at, "a reply came for no command"),
             ConnectionError::Refused(text) => Fault::refused(at, &text),
         };
-        self.distrust(fault, out);
+        self.disconnect(fault, out);
     }
 
-    fn lose(&mut self, error: std::io::Error, out: &mut Outcomes) {
-        let Link::Open(pipeline) = &self.link else {
+    fn on_close(&mut self, error: std::io::Error, out: &mut Outcomes) {
+        let State::Open(pipeline) = &self.state else {
             return;
         };
         if !self.is_busy() {
-            (self.link, self.attempts) = (Link::Idle, 0);
+            (self.state, self.attempts) = (State::Idle, 0);
             return self.queue.expect_replies(false);
         }
         if pipeline.replies > 0 {
@@ -248,16 +248,16 @@ impl Server {
         let cause = format!("the connection was lost before the reply ({error})");
         let fault = Fault::unreachable(&self.address, cause);
         self.abort(&fault, out);
-        // Unsent commands get a new connection, unless one after another ends like this.
+        // Unsent commands wait for the next connection, unless connections keep dropping.
         if self.attempts > 2 {
-            self.queue.close(fault, out);
+            self.queue.mark_down(fault, out);
         }
     }
 
-    /// Fails the commands on the open connection, if there is one, and starts on another.
+    /// Fails the commands on the open connection, if there is one, and reconnects.
     fn abort(&mut self, fault: &Fault, out: &mut Outcomes) {
-        match std::mem::replace(&mut self.link, Link::Idle) {
-            Link::Open(pipeline) => {
+        match std::mem::replace(&mut self.state, State::Idle) {
+            State::Open(pipeline) => {
                 if pipeline.opened_at.elapsed() >= STABLE_AFTER {
                     self.attempts = 0;
                 }
@@ -265,8 +265,8 @@ impl Server {
                 self.queue.expect_replies(false);
                 self.connect();
             }
-            Link::Idle => self.connect(),
-            connecting => self.link = connecting,
+            State::Idle => self.connect(),
+            connecting => self.state = connecting,
         }
     }
 }
@@ -278,7 +278,7 @@ fn read_redirect(reply: &[u8], from: &Address) -> Option<Redirect> {
     Some(Redirect {
         slot: Some(slot.into()).filter(|&it| it < crate::slot::SLOTS)?,
         from: from.clone(),
-        to: from.neighbour(host, port.parse().ok()?),
+        to: from.announced(host, port.parse().ok()?),
         is_ask: error.code() == Some("ASK"),
     })
 }

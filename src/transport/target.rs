@@ -12,8 +12,8 @@ pub enum Address {
 }
 
 impl Address {
-    /// An address that this server named. No host stands for its own.
-    pub fn neighbour(&self, host: &str, port: u16) -> Self {
+    /// An address that this server announced. An empty host means the server's own.
+    pub fn announced(&self, host: &str, port: u16) -> Self {
         let host = match self {
             Self::Tcp { host: own, .. } if host.is_empty() => own,
             _ => host.trim_matches(['[', ']']),
@@ -46,7 +46,7 @@ pub struct Access {
     pub login: Option<Login>,
     /// The login comes from the app's `credentials` function.
     pub asks_for_login: bool,
-    /// The login differs from its text in a URL.
+    /// Percent-decoding changed the login from what the URL says.
     pub was_decoded: bool,
     pub db: u32,
     pub tls: Option<Tls>,
@@ -66,8 +66,8 @@ pub struct Target {
 }
 
 impl Target {
-    /// The names that a certificate for `host` may have. Servers often announce an IP address while
-    /// their certificate has only the name that the user knows them by.
+    /// The names to accept in a certificate: usually just `host`. For an announced IP address, also
+    /// the configured host names, since certificates seldom list the addresses of nodes.
     pub fn certificate_names<'a>(&'a self, at: &Address, host: &'a str) -> Vec<&'a str> {
         let is_ip = |host: &str| host.parse::<IpAddr>().is_ok();
         let mut names = Vec::new();

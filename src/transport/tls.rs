@@ -12,8 +12,8 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 
-// Marked for its lack of post-quantum key exchange. The alternative, aws-lc, is a far larger
-// C build, which every install from source and every cross-build would need.
+// ring is deprecated for its lack of post-quantum key exchange. We keep it because aws-lc is a far
+// larger C build, which every install from source and every cross-build would need.
 #[allow(deprecated)]
 pub static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| ring::default_provider().into());
@@ -63,7 +63,8 @@ impl Tls {
         })
     }
 
-    /// The certificate must have `servername`, or else one of `hosts`. The first is sent as SNI.
+    /// The certificate must name one of `hosts`, and the first is sent as SNI. `servername`, if
+    /// set, replaces them.
     pub async fn secure(
         &self,
         hosts: &[&str],
@@ -126,7 +127,7 @@ fn explain(error: io::Error) -> io::Error {
     let remedy = match REMEDIES.iter().find(|(sign, _)| text.contains(sign)) {
         Some((_, remedy)) => format!("; {remedy}"),
         None if error.kind() == io::ErrorKind::InvalidData => String::new(),
-        // Redis cannot say why before the handshake.
+        // Redis hung up, and without TLS it could not say why.
         None => "; a server hangs up like this at maxclients, or on a port without TLS".into(),
     };
     io::Error::other(format!("TLS handshake failed: {text}{remedy}"))

@@ -77,8 +77,8 @@ impl ServerCertVerifier for Verifier {
             algorithms,
         );
         match chain {
-            // `openssl req -x509` marks a certificate as a CA, and OpenSSL lets a server use it if
-            // the client trusts that very one. This complaint comes after the check of the dates.
+            // Accept a self-signed CA certificate that is itself a trusted root, as OpenSSL does.
+            // `openssl req -x509` makes these. rustls has checked the dates before this error.
             Err(error)
                 if error.to_string().contains("CaUsedAsEndEntity")
                     && roots.certificates.contains(certificate) => {}
@@ -92,7 +92,7 @@ impl ServerCertVerifier for Verifier {
         Ok(ServerCertVerified::assertion())
     }
 
-    // A signature by an unverified key proves nothing, and checking it would refuse X.509 v1.
+    // With verification off, skip the signature too. It proves nothing, and fails on X.509 v1.
     fn verify_tls12_signature(
         &self,
         message: &[u8],

@@ -1,25 +1,25 @@
 use super::simulation::*;
 use crate::transport::FaultKind::{Overdue, Rejected, Timeout, Unreachable};
-use crate::transport::pipeline::WINDOW;
+use crate::transport::pipeline::MAX_CHUNKS;
 use crate::transport::{Login, Request, Topology};
 use tokio::time::Instant;
 
-/// A server that greets as usual, and treats each script call like this.
+/// A server that answers PING as usual, and each script call with `act`.
 fn on_scripts(act: impl Fn() -> Act + Send + Sync + 'static) -> Rig {
     let rig = Rig::single();
-    rig.world
+    rig.net
         .serve(1, move |line| line.starts_with("EVAL").then(&act));
     rig
 }
 
 fn pauses(rig: &Rig) -> Vec<u128> {
-    let state = rig.world.state();
+    let state = rig.net.state();
     let pairs = state.dials.windows(2);
     pairs.map(|it| (it[1].0 - it[0].0).as_millis()).collect()
 }
 
 #[tokio::test(start_paused = true)]
-async fn silence_fails_everything_at_the_timeout_and_only_the_window_was_sent() {
+async fn silence_fails_everything_at_the_timeout_and_only_max_chunks_were_sent() {
     let mut rig = on_scripts(|| Act::Freeze);
     let start = Instant::now();
     for _ in 0..100 {
@@ -28,8 +28,8 @@ async fn silence_fails_everything_at_the_timeout_and_only_the_window_was_sent() 
     rig.pass(TIMEOUT_MS - 1).await;
     assert!(rig.ended.is_empty());
     rig.pass(100).await;
-    assert_eq!(rig.count(Some((Timeout, true))), 2 * WINDOW);
-    assert_eq!(rig.count(Some((Timeout, false))), 200 - 2 * WINDOW);
+    assert_eq!(rig.count(Some((Timeout, true))), 2 * MAX_CHUNKS);
+    assert_eq!(rig.count(Some((Timeout, false))), 200 - 2 * MAX_CHUNKS);
     assert!(
         rig.ended
             .values()
@@ -39,20 +39,20 @@ async fn silence_fails_everything_at_the_timeout_and_only_the_window_was_sent() 
         rig.ended[&(1, 0)].text,
         "Redis at 127.0.0.1:1: no answer within 500 ms"
     );
-    assert_eq!(rig.world.heard(1, "EVAL").len(), 2 * WINDOW);
+    assert_eq!(rig.net.received(1, "EVAL").len(), 2 * MAX_CHUNKS);
 }
 
 #[tokio::test(start_paused = true)]
 async fn while_a_server_is_down_commands_fail_at_once_and_it_recovers_unprompted() {
     let mut rig = Rig::single();
-    rig.world.serve(1, |_| Some(Act::Freeze));
+    rig.net.serve(1, |_| Some(Act::Freeze));
     assert_eq!(rig.call("a").await.fault, Some((Timeout, false)));
     let start = Instant::now();
     assert_eq!(rig.call("b").await.at, start);
-    rig.world.serve(1, |_| None);
+    rig.net.serve(1, |_| None);
     rig.pass(2000).await;
     assert_eq!(rig.events, ["down", "up"]);
-    assert!(rig.world.heard(1, "EVAL").is_empty());
+    assert!(rig.net.received(1, "EVAL").is_empty());
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,7 +69,7 @@ async fn a_burst_that_the_server_works_through_is_no_outage() {
 async fn an_overdue_command_is_never_sent_and_is_no_outage() {
     let mut rig = on_scripts(|| Act::ReplyAfter(400, "+OK\r\n".into()));
     let start = Instant::now();
-    for _ in 0..WINDOW {
+    for _ in 0..MAX_CHUNKS {
         rig.send_within(&["sent"], Some(100));
     }
     rig.send(&["patient"]);
@@ -77,42 +77,45 @@ async fn an_overdue_command_is_never_sent_and_is_no_outage() {
     rig.pass(20_000).await;
     assert_eq!(rig.ended[&(hasty, 0)].fault, Some((Overdue, false)));
     assert!(rig.ended[&(hasty, 0)].at - start < ms(130));
-    assert!(rig.world.heard(1, "EVALSHA f 1 hasty").is_empty());
+    assert!(rig.net.received(1, "EVALSHA f 1 hasty").is_empty());
     assert_eq!(
         (rig.count(None), &rig.events[..]),
-        (WINDOW + 1, &["up"][..])
+        (MAX_CHUNKS + 1, &["up"][..])
     );
 }
 
 #[tokio::test(start_paused = true)]
-async fn lone_commands_that_had_to_wait_share_a_place_in_the_window() {
+async fn lone_commands_that_had_to_wait_share_a_chunk() {
     let mut rig = Rig::single();
-    rig.world
+    rig.net
         .serve(1, |line| line.ends_with("stuck").then_some(Act::Freeze));
     rig.send(&["first"]);
     for _ in 0..1000 {
         rig.send(&["stuck"]);
     }
     rig.pass(100).await;
-    let sent = rig.world.heard(1, "EVAL").len();
-    assert!((WINDOW + 50..WINDOW + 128).contains(&sent), "{sent}");
+    let sent = rig.net.received(1, "EVAL").len();
+    assert!(
+        (MAX_CHUNKS + 50..MAX_CHUNKS + 128).contains(&sent),
+        "{sent}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_command_whose_reply_is_lost_is_not_repeated_and_unsent_ones_go_on() {
     let mut rig = Rig::single();
-    rig.world
+    rig.net
         .serve(1, |line| line.ends_with("lost").then_some(Act::HangUp));
     rig.send(&["lost"]);
-    for _ in 0..WINDOW + 9 {
+    for _ in 0..MAX_CHUNKS + 9 {
         rig.send(&["a"]);
     }
     rig.pass(100).await;
     assert_eq!(
         (rig.count(Some((Unreachable, true))), rig.count(None)),
-        (WINDOW, 10)
+        (MAX_CHUNKS, 10)
     );
-    assert_eq!(rig.world.heard(1, "EVALSHA f 1 lost").len(), 1);
+    assert_eq!(rig.net.received(1, "EVALSHA f 1 lost").len(), 1);
     assert_eq!(rig.events.last(), Some(&"up"));
 }
 
@@ -122,7 +125,7 @@ async fn an_idle_close_is_no_outage() {
     for round in 1..5 {
         assert_eq!(rig.call("a").await.text, "+OK");
         rig.pass(60_000).await;
-        assert_eq!(rig.world.state().dials.len(), round);
+        assert_eq!(rig.net.state().dials.len(), round);
     }
     assert_eq!(rig.events, ["up"]);
 }
@@ -131,16 +134,16 @@ async fn an_idle_close_is_no_outage() {
 async fn reopening_tries_once_and_its_failure_is_no_outage() {
     let mut rig = on_scripts(|| Act::ReplyAndHangUp("+OK\r\n".into()));
     rig.call("a").await;
-    rig.world.stop(1);
+    rig.net.stop(1);
     rig.driver.accept(Request::Reopen);
     rig.pass(60_000).await;
-    assert_eq!(rig.world.state().dials.len(), 2);
-    assert_eq!(rig.links, ["opened", "lost", "lost"]);
+    assert_eq!(rig.net.state().dials.len(), 2);
+    assert_eq!(rig.sockets, ["opened", "lost", "lost"]);
 
-    rig.world.serve(1, |_| None);
+    rig.net.serve(1, |_| None);
     rig.driver.accept(Request::Reopen);
     rig.pass(1).await;
-    assert_eq!(rig.links[3..], ["opened"]);
+    assert_eq!(rig.sockets[3..], ["opened"]);
     assert_eq!(rig.events, ["up"]);
 }
 
@@ -153,7 +156,7 @@ async fn pauses_between_attempts_grow_and_level_off() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_server_that_answers_and_is_distrusted_each_time_is_not_hammered() {
+async fn a_server_that_answers_and_is_disconnected_each_time_is_not_hammered() {
     let mut rig = on_scripts(|| reply("-READONLY"));
     let end = Instant::now() + ms(1300);
     while Instant::now() < end {
@@ -177,10 +180,10 @@ async fn a_reply_out_of_step_drops_the_connection() {
     ] {
         let mut rig = on_scripts(move || Act::Reply(bytes.into()));
         assert_eq!(rig.call("a").await.fault, fault, "{bytes}");
-        rig.world.serve(1, |_| Some(reply("+fresh")));
+        rig.net.serve(1, |_| Some(reply("+fresh")));
         rig.pass(100).await;
         assert_eq!(rig.call("b").await.text, "+fresh");
-        assert_eq!(rig.world.state().dials.len(), 2);
+        assert_eq!(rig.net.state().dials.len(), 2);
         assert!(rig.events.ends_with(&["down", "up"]));
     }
 }
@@ -188,12 +191,12 @@ async fn a_reply_out_of_step_drops_the_connection() {
 #[tokio::test(start_paused = true)]
 async fn a_slow_look_up_is_named_and_goes_on_in_the_background() {
     let mut rig = Rig::new(target(Topology::Single, "redis.test", &[1]));
-    rig.world.serve(1, |_| None);
-    rig.world.state().look_up_ms = 5000;
+    rig.net.serve(1, |_| None);
+    rig.net.state().look_up_ms = 5000;
     assert!(rig.call("a").await.text.contains("look-up of its name"));
     rig.pass(5000).await;
     assert_eq!(rig.call("a").await.text, "+OK");
-    assert_eq!(rig.world.state().look_ups, 1);
+    assert_eq!(rig.net.state().look_ups, 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -201,7 +204,7 @@ async fn a_new_login_is_sent_on_the_open_connection_and_an_equal_one_is_not() {
     let mut target = target(Topology::Single, "127.0.0.1", &[1]);
     target.access.asks_for_login = true;
     let mut rig = Rig::new(target);
-    rig.world
+    rig.net
         .serve(1, |line| (line == "AUTH bad").then(|| reply("-WRONGPASS")));
     rig.pass(1).await;
     for password in ["one", "one", "two", "bad"] {
@@ -211,7 +214,7 @@ async fn a_new_login_is_sent_on_the_open_connection_and_an_equal_one_is_not() {
         rig.pass(100).await;
     }
     assert_eq!(
-        rig.world.heard(1, "AUTH"),
+        rig.net.received(1, "AUTH"),
         ["AUTH one", "AUTH two", "AUTH bad"]
     );
     assert_eq!(rig.events, ["login", "up", "down", "login"]);

@@ -15,9 +15,9 @@ fn slots(owners: [(&str, u16); 2]) -> Act {
     Act::Reply(format!("*2\r\n{}", String::from_iter(ranges)))
 }
 
-/// A node that tells of these owners, and gives every script call this line, or none ever.
+/// A node that reports these slot owners, and gives every script call `answer`. `None` freezes it.
 fn node(rig: &Rig, port: u16, [low, high]: [u16; 2], answer: Option<&'static str>) {
-    rig.world.serve(port, move |line| match line {
+    rig.net.serve(port, move |line| match line {
         "CLUSTER SLOTS" => Some(slots([("", low), ("", high)])),
         "PING" | "ASKING" if answer.is_some() => None,
         _ => Some(answer.map_or(Act::Freeze, reply)),
@@ -53,7 +53,7 @@ async fn moved_changes_the_map_and_makes_a_single_address_a_cluster() {
     for key in [HIGH, HIGH, "d"] {
         assert_eq!(rig.call(key).await.text, ":2");
     }
-    assert_eq!(rig.world.heard(1, "EVAL").len(), 1);
+    assert_eq!(rig.net.received(1, "EVAL").len(), 1);
     assert_eq!(rig.events, ["up", "cluster"]);
 }
 
@@ -64,9 +64,9 @@ async fn ask_is_followed_once_and_leaves_the_map() {
     for _ in 0..2 {
         assert_eq!(rig.call(LOW).await.text, ":2");
     }
-    assert_eq!(rig.world.heard(1, "EVAL").len(), 2);
+    assert_eq!(rig.net.received(1, "EVAL").len(), 2);
     assert_eq!(
-        rig.world.heard(2, "")[1..],
+        rig.net.received(2, "")[1..],
         ["ASKING", "EVALSHA f 1 b"].repeat(2)
     );
 }
@@ -82,7 +82,7 @@ async fn redirects_in_a_circle_end_as_a_reply() {
 #[tokio::test(start_paused = true)]
 async fn a_frozen_shard_fails_only_its_own_commands_until_it_is_replaced() {
     let mut rig = cluster().await;
-    rig.world.serve(1, |_| Some(Act::Freeze));
+    rig.net.serve(1, |_| Some(Act::Freeze));
     assert_eq!(rig.call(LOW).await.fault, Some((Timeout, true)));
     assert_eq!(rig.call(HIGH).await.text, ":2");
     node(&rig, 2, [3, 2], Some(":2"));
@@ -90,15 +90,15 @@ async fn a_frozen_shard_fails_only_its_own_commands_until_it_is_replaced() {
     rig.pass(400).await;
     assert_eq!(rig.call(LOW).await.text, ":3");
     assert_eq!(rig.events, ["up", "down", "up"]);
-    let dials = rig.world.state().dials.len();
+    let dials = rig.net.state().dials.len();
     rig.pass(60_000).await;
-    assert_eq!(rig.world.state().dials.len(), dials);
+    assert_eq!(rig.net.state().dials.len(), dials);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_node_that_has_left_is_replaced_though_it_is_the_only_one_given() {
     let mut rig = cluster().await;
-    rig.world.serve(1, |line| match line {
+    rig.net.serve(1, |line| match line {
         "CLUSTER SLOTS" => Some(reply("*0")),
         _ => Some(reply("-CLUSTERDOWN Hash slot not served")),
     });
@@ -111,24 +111,24 @@ async fn a_node_that_has_left_is_replaced_though_it_is_the_only_one_given() {
 #[tokio::test(start_paused = true)]
 async fn an_unknown_endpoint_is_not_taken_for_the_same_host() {
     let mut rig = Rig::new(target(Topology::Cluster, "127.0.0.1", &[1]));
-    rig.world.serve(1, |line| {
+    rig.net.serve(1, |line| {
         (line == "CLUSTER SLOTS").then(|| slots([("", 1), ("?", 2)]))
     });
     assert_eq!(rig.call(HIGH).await.fault, Some((Rejected, false)));
     assert_eq!(rig.call(LOW).await.text, "+OK");
-    assert!(rig.world.state().dials.iter().all(|(_, port)| *port == 1));
+    assert!(rig.net.state().dials.iter().all(|(_, port)| *port == 1));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dead_seed_does_not_hide_another_s_refusal() {
     let mut rig = Rig::new(target(Topology::Cluster, "127.0.0.1", &[1, 2, 3]));
-    rig.world.serve(2, |_| Some(reply("-NOAUTH")));
+    rig.net.serve(2, |_| Some(reply("-NOAUTH")));
     assert_eq!(rig.call(LOW).await.text, "Redis at 127.0.0.1:2: NOAUTH");
 }
 
 /// A Sentinel on port 9 that names `primary`, and treats a subscription like this.
 fn sentinel(rig: &Rig, primary: &'static str, on_subscribe: fn() -> Act) {
-    rig.world.serve(9, move |line| {
+    rig.net.serve(9, move |line| {
         Some(match line {
             "SENTINEL get-master-addr-by-name main" => Act::Reply(array(&["127.0.0.1", primary])),
             "SENTINEL sentinels main" => reply("-NOPERM"),
@@ -145,7 +145,7 @@ fn under_sentinel(roles: [&'static str; 2]) -> Rig {
         &[9],
     ));
     for (port, role) in (1..).zip(roles) {
-        rig.world.serve(port, move |line| match line {
+        rig.net.serve(port, move |line| match line {
             "ROLE" => Some(Act::Reply(array(&[role]))),
             _ => Some(reply(&format!(":{port}"))),
         });
@@ -182,7 +182,7 @@ async fn where_subscribing_is_forbidden_a_busy_client_asks() {
     rig.pass(2001).await;
     rig.call("a").await;
     assert_eq!(rig.call("a").await.text, ":2");
-    assert_eq!(rig.world.heard(9, "SUBSCRIBE").len(), 1);
+    assert_eq!(rig.net.received(9, "SUBSCRIBE").len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -193,5 +193,5 @@ async fn a_replica_that_a_stale_sentinel_names_gets_no_command() {
     sentinel(&rig, "2", || reply("-NOPERM"));
     rig.pass(300).await;
     assert_eq!(rig.call("a").await.text, ":2");
-    assert!(rig.world.heard(1, "EVAL").is_empty());
+    assert!(rig.net.received(1, "EVAL").is_empty());
 }

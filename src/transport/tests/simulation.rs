@@ -1,4 +1,4 @@
-//! Servers that are functions, and a driver that talks to them.
+//! Fake servers, each a function from a command to its reply, and a driver that talks to them.
 
 use crate::transport::driver::Driver;
 use crate::transport::network::{Network, Pending, Socket};
@@ -30,7 +30,7 @@ pub enum Act {
     ReplyAfter(u64, String),
     ReplyAndHangUp(String),
     HangUp,
-    /// Reads on, and never answers on this connection again.
+    /// Keeps reading, but never answers on this connection again.
     Freeze,
 }
 
@@ -48,14 +48,14 @@ pub struct State {
     pub look_ups: usize,
     /// When each connection was tried, and to which port.
     pub dials: Vec<(Instant, u16)>,
-    heard: Vec<(u16, String)>,
+    received: Vec<(u16, String)>,
     reports: Vec<(Instant, Report)>,
 }
 
 #[derive(Clone, Default)]
-pub struct World(Arc<Mutex<State>>);
+pub struct FakeNetwork(Arc<Mutex<State>>);
 
-impl World {
+impl FakeNetwork {
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap()
     }
@@ -75,20 +75,20 @@ impl World {
     }
 
     /// The commands that start with `start` and have reached this port.
-    pub fn heard(&self, port: u16, start: &str) -> Vec<String> {
+    pub fn received(&self, port: u16, start: &str) -> Vec<String> {
         let state = self.state();
-        let heard = state.heard.iter();
-        let wanted = heard.filter(|(at, line)| *at == port && line.starts_with(start));
+        let received = state.received.iter();
+        let wanted = received.filter(|(at, line)| *at == port && line.starts_with(start));
         wanted.map(|(_, line)| line.clone()).collect()
     }
 
-    async fn converse(self, port: u16, mut socket: DuplexStream) -> io::Result<()> {
+    async fn handle(self, port: u16, mut socket: DuplexStream) -> io::Result<()> {
         let (mut input, mut is_frozen) = (Vec::new(), false);
         while socket.read_buf(&mut input).await? > 0 {
             while let Ok(length) = frame_length(&input) {
                 let command = parse_redis_value(input.drain(..length).as_slice()).unwrap();
                 let line = convert::<Vec<String>>(&command).unwrap().join(" ");
-                self.state().heard.push((port, line.clone()));
+                self.state().received.push((port, line.clone()));
                 let behaviour = self.state().servers[&port].clone();
                 match behaviour(&line).unwrap_or(reply("+OK")) {
                     _ if is_frozen => {}
@@ -107,7 +107,7 @@ impl World {
     }
 }
 
-impl Network for World {
+impl Network for FakeNetwork {
     fn look_up(&self, _: String) -> Pending<Vec<SocketAddr>> {
         let mut state = self.state();
         state.look_ups += 1;
@@ -119,14 +119,14 @@ impl Network for World {
     }
 
     fn open_tcp(&self, to: SocketAddr) -> Pending<Box<dyn Socket>> {
-        let (world, port) = (self.clone(), to.port());
+        let (net, port) = (self.clone(), to.port());
         Box::pin(async move {
-            world.state().dials.push((Instant::now(), port));
-            if !world.state().servers.contains_key(&port) {
+            net.state().dials.push((Instant::now(), port));
+            if !net.state().servers.contains_key(&port) {
                 return Err(io::ErrorKind::ConnectionRefused.into());
             }
             let (ours, theirs) = duplex(1 << 20);
-            tokio::spawn(world.converse(port, theirs));
+            tokio::spawn(net.handle(port, theirs));
             Ok(Box::new(ours) as _)
         })
     }
@@ -155,28 +155,28 @@ pub struct Ended {
 }
 
 pub struct Rig {
-    pub world: World,
+    pub net: FakeNetwork,
     pub driver: Driver,
     batches: u32,
     /// The outcomes so far, by batch and index.
     pub ended: HashMap<(u32, u32), Ended>,
-    /// The reports on single connections so far.
-    pub links: Vec<&'static str>,
+    /// The `Connected` and `Disconnected` reports so far.
+    pub sockets: Vec<&'static str>,
     /// Every other report so far.
     pub events: Vec<&'static str>,
 }
 
 impl Rig {
     pub fn new(target: Target) -> Self {
-        let world = World::default();
-        let log = world.clone();
+        let net = FakeNetwork::default();
+        let log = net.clone();
         let report = Arc::new(move |it| log.state().reports.push((Instant::now(), it)));
         Self {
-            driver: Driver::new(target.into(), ms(TIMEOUT_MS), world.clone(), report),
-            world,
+            driver: Driver::new(target.into(), ms(TIMEOUT_MS), net.clone(), report),
+            net,
             batches: 0,
             ended: HashMap::new(),
-            links: Vec::new(),
+            sockets: Vec::new(),
             events: Vec::new(),
         }
     }
@@ -225,7 +225,7 @@ impl Rig {
             Poll::<()>::Pending
         });
         _ = timeout(ms(duration_ms), tokio::task::unconstrained(work)).await;
-        let reports = std::mem::take(&mut self.world.state().reports);
+        let reports = std::mem::take(&mut self.net.state().reports);
         for (at, report) in reports {
             match report {
                 Report::Outcomes(outcomes) => self.record(outcomes, at),
@@ -233,8 +233,8 @@ impl Rig {
                 Report::Up => self.events.push("up"),
                 Report::Cluster => self.events.push("cluster"),
                 Report::LoginWanted => self.events.push("login"),
-                Report::Disconnected => self.links.push("lost"),
-                Report::Connected => self.links.push("opened"),
+                Report::Disconnected => self.sockets.push("lost"),
+                Report::Connected => self.sockets.push("opened"),
                 Report::Crashed => unreachable!(),
             }
         }
