@@ -181,7 +181,9 @@ describe('setting up a connection', () => {
   test('to a cluster asks only for its slots, and takes the IP address of a node with no name', async () => {
     const node = await startMock();
     const primary = array(...bulks('?'), `:${node.port}\r\n`, ...bulks('id'), words('ip', '127.0.0.1'));
-    const slots = array(array(':0\r\n', ':16383\r\n', primary));
+    // A fragmented map, whose reply takes many reads.
+    const range = (_, index) => array(`:${4 * index}\r\n`, `:${4 * index + 3}\r\n`, primary);
+    const slots = array(...Array.from({ length: 4096 }, range));
     const seed = await startMock((command) => (command === 'CLUSTER SLOTS' ? slots : undefined));
     await openTransport({ cluster: [seed.url], password: 'secret' }).one(['ECHO', 'a']);
     expect(seed.heard).toEqual([['AUTH secret', 'CLUSTER SLOTS']]);
