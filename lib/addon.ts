@@ -2,9 +2,7 @@
 
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { messageOf, RateLimiterError } from './errors';
-import type { RunCodec } from './protocol/codec';
-import type { Target } from './transport/target';
+import { messageOf, RateLimiterError } from './common/errors';
 
 export type NativeTarget = { readonly brand: 'target' };
 export type Session = { readonly brand: 'session' };
@@ -12,10 +10,20 @@ export type Session = { readonly brand: 'session' };
 /** `src/node/report.rs` has the events and the layout of `outcomes`. */
 export type Listener = (event: number, outcomes: ArrayBuffer, texts: string[]) => void;
 
+/** Runs a task of `src/protocol/`. Its result is a count of numbers, those numbers, and bytes. */
+export type RunCodec = (
+  task: number,
+  numbers: Float64Array,
+  numberCount: number,
+  bytes: Uint8Array,
+  byteCount: number,
+) => ArrayBuffer;
+
 export interface Addon {
-  openMemory(longestMs: number, maxKeys: number, shared: Float64Array): [run: () => void, lease: unknown];
+  openMemory(longestMs: number, maxKeys: number, shared: Float64Array): [run: () => void, owner: unknown];
   readonly runCodec: RunCodec;
-  readTarget(target: Target): NativeTarget;
+  /** Takes a `Target` of `lib/transport/target.ts`. */
+  readTarget(target: object): NativeTarget;
   startSession(
     target: NativeTarget,
     timeoutMs: number,

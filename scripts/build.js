@@ -47,7 +47,7 @@ function compileTypeScript(wasm) {
   fs.rmSync(dist, { recursive: true, force: true });
   runPackageBin('typescript', 'tsc', []);
   const base64 = JSON.stringify(wasm?.toString('base64'));
-  fs.writeFileSync(path.join(dist, 'wasm/wasm-bytes.js'), `exports.base64 = ${base64};\n`);
+  fs.writeFileSync(path.join(dist, 'engine/wasm-bytes.js'), `exports.base64 = ${base64};\n`);
   const types = fs.readFileSync(path.join(dist, 'public.d.ts'), 'utf8');
   fs.writeFileSync(
     path.join(root, 'index.d.ts'),
@@ -67,10 +67,10 @@ function typesAsModule(types) {
 /** ES modules with no Node built-ins. The entries share a chunk, and so one class. */
 function bundle(runtime, importsWasm) {
   const redirect = (build) => {
-    build.onResolve({ filter: /wasm-bytes$/ }, () => ({ path: path.join(dist, 'wasm/wasm-bytes.js') }));
+    build.onResolve({ filter: /wasm-bytes$/ }, () => ({ path: path.join(dist, 'engine/wasm-bytes.js') }));
     if (!importsWasm) return;
     build.onResolve({ filter: /wasm-module$/ }, () => ({
-      path: path.join(root, 'lib/wasm/wasm-module.workerd.ts'),
+      path: path.join(root, 'lib/engine/wasm-module.workerd.ts'),
     }));
   };
   return require('esbuild').build({

@@ -1,6 +1,6 @@
 // The denial cache.
 
-const { RecentMap } = require('../../dist/store/recent');
+const { RecentMap } = require('../../dist/common/recent');
 const { startRedis } = require('../support/redis');
 const { open, strictRedis } = require('../support/stores');
 const { admitted, inTurn, sleep } = require('../support/util');

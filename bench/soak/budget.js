@@ -7,7 +7,7 @@ const http = require('node:http');
 const { setTimeout: sleep } = require('node:timers/promises');
 const express = require('express');
 const { rateLimit } = require('../../dist/adapters/express');
-const { CONSUME } = require('../../dist/limiter/request');
+const { CONSUME } = require('../../dist/model/request');
 const { RedisStore } = require('../../dist/store/redis/store');
 const { BUDGET } = require('./plan');
 

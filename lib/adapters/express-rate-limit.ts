@@ -1,16 +1,16 @@
+import { invalid, misuse, tooOld, unsupported } from '../common/errors';
+import { fields, MAX_UNITS } from '../common/input';
+import { detached, RecentMap } from '../common/recent';
+import { Warnings } from '../common/warnings';
 import Limiter from '../entries/index';
-import { invalid, misuse, tooOld, unsupported } from '../errors';
 import { hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, type OpenedLimiter, openLimiter, outageError } from '../http/limiters';
 import { noteFirstRequest } from '../http/own-counts';
-import { fields, MAX_UNITS } from '../input';
 import { idText } from '../limiter/id';
 import { policyOf } from '../limiter/limiter';
 import { mountOf, type RateMount } from '../limiter/mount';
-import { LIMITER_OPTIONS, type Policy } from '../limiter/policy';
+import { LIMITER_OPTIONS, type Policy } from '../model/policy';
 import type { Decision, Options, RateLimiter } from '../public';
-import { detached, RecentMap } from '../store/recent';
-import { Warnings } from '../warnings';
 import { RequestHits } from './express-rate-limit-hits';
 
 /** The part of express-rate-limit's options that a store needs. */

@@ -1,6 +1,7 @@
 import type { NextFunction, Request, RequestHandler, Response } from 'express';
+import { asError } from '../common/errors';
+import { fields } from '../common/input';
 import Limiter from '../entries/index';
-import { asError } from '../errors';
 import { hasEnded, hasHungUp } from '../http/connection';
 import type { Corrections } from '../http/corrections';
 import { FollowUp } from '../http/ending';
@@ -10,7 +11,6 @@ import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { GATE_OPTIONS, type GateOptions } from '../http/options';
 import type { OpenedPermits, PermitOptions } from '../http/permit-gate';
 import { RequestContext } from '../http/request-context';
-import { fields } from '../input';
 import type { Decision, Permit } from '../public';
 
 export { addressKey } from '../http/address';

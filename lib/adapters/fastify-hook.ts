@@ -1,7 +1,8 @@
 // One limit as a Fastify hook. `fastify.ts` decides which routes get it.
 
 import type { FastifyReply, FastifyRequest, HookHandlerDoneFunction } from 'fastify';
-import { asError } from '../errors';
+import { asError } from '../common/errors';
+import type { Warnings } from '../common/warnings';
 import { hasEnded, hasHungUp } from '../http/connection';
 import type { Corrections } from '../http/corrections';
 import { FollowUp } from '../http/ending';
@@ -9,7 +10,6 @@ import { type Framework, Gate, type Refusal, TOO_MANY } from '../http/gate';
 import type { GateOptions } from '../http/options';
 import { RequestContext } from '../http/request-context';
 import type { RateLimiter } from '../public';
-import type { Warnings } from '../warnings';
 import { FastifyHandlerWatch } from './fastify-handler';
 
 export interface HookOptions extends GateOptions<FastifyRequest, FastifyReply> {

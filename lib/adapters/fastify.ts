@@ -1,16 +1,16 @@
 import type { FastifyInstance, FastifyPluginAsync, HookHandlerDoneFunction } from 'fastify';
 import fastifyPlugin from 'fastify-plugin';
+import { misuse } from '../common/errors';
+import { choice, defined, fields } from '../common/input';
+import { Warnings } from '../common/warnings';
 import Limiter from '../entries/index';
-import { misuse } from '../errors';
 import { addressKey as foldAddress } from '../http/address';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { openLimiter, storeOptionsOf } from '../http/limiters';
 import { atStartUp } from '../http/numbering';
 import { GATE_OPTIONS } from '../http/options';
-import { choice, defined, fields } from '../input';
 import { policyOf } from '../limiter/limiter';
 import type { Decision, Permit, RateLimiter } from '../public';
-import { Warnings } from '../warnings';
 import type { ConcurrencyHook, ConcurrencyOptions } from './fastify-concurrency';
 import { type Hook, type HookOptions, makeHook } from './fastify-hook';
 

@@ -1,7 +1,7 @@
 // What older versions of Hono need.
 
 import type { Context } from 'hono';
-import { tooOld } from '../errors';
+import { tooOld } from '../common/errors';
 
 const PROBE = 'x-sliding-limiter-probe';
 

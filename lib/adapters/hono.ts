@@ -1,13 +1,13 @@
 // The Hono middleware on either engine. The two Hono entry points each pick one.
 
 import type { Context, MiddlewareHandler, Next } from 'hono';
+import { fields } from '../common/input';
 import { hasHungUp } from '../http/connection';
 import type { Corrections } from '../http/corrections';
 import type { Ending } from '../http/ending';
 import { type Framework, Gate, type Refusal, TOO_MANY } from '../http/gate';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { GATE_OPTIONS, type GateOptions, type MaybePromise } from '../http/options';
-import { fields } from '../input';
 import type { Decision, Permit, RateLimiter } from '../public';
 import { handleThen, isOver, onCloudflare, serverOf } from './hono-ending';
 import { adaptToVersion } from './hono-versions';

@@ -1,7 +1,7 @@
+import { warn } from '../common/warnings';
 import { Listeners } from '../limiter/events';
 import { isClosed } from '../limiter/limiter';
 import type { Events, RateLimiter } from '../public';
-import { warn } from '../warnings';
 
 /** The events of several limiters on one Redis, with each outage told once. */
 export class MergedEvents {

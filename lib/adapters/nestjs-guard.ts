@@ -2,7 +2,7 @@
 // The throttler has no hook for that, so this wraps `handleRequest` of the guards that use our storage.
 
 import type { ThrottlerRequest } from '@nestjs/throttler';
-import { tooOld } from '../errors';
+import { tooOld } from '../common/errors';
 import { hasHungUp, type NodeSocket } from '../http/connection';
 
 type Context = ThrottlerRequest['context'];

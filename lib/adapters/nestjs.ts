@@ -1,11 +1,11 @@
+import { fields } from '../common/input';
 import Limiter from '../entries/index';
 import { CurrentResponse } from '../http/current-response';
 import { seconds } from '../http/headers';
 import { hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, OUTAGE_HEADERS, outageError, withBoundedWait } from '../http/limiters';
-import { fields } from '../input';
 import { isClosed } from '../limiter/limiter';
-import { LIMITER_OPTIONS } from '../limiter/policy';
+import { LIMITER_OPTIONS } from '../model/policy';
 import type { Events, Options, RateLimiter, Stats } from '../public';
 import { MergedEvents } from './nestjs-events';
 import { mendGuardsOf, oldThrottler } from './nestjs-guard';

@@ -2,7 +2,7 @@
 // The `sliding-limiter` command. The library imports nothing from this folder.
 
 import { Command, CommanderError } from 'commander';
-import { messageOf } from '../errors';
+import { messageOf } from '../common/errors';
 import { addChanges } from './commands/change';
 import { addDoctor } from './commands/doctor';
 import { addInspect } from './commands/inspect';

@@ -1,7 +1,7 @@
 // Keeps a limiter's permits alive in Redis, notices their loss, and sees to it that they are freed.
 
-import { closed } from '../errors';
-import type { Timers } from '../platform/platform';
+import { closed } from '../common/errors';
+import type { Timers } from '../common/timers';
 import type { Interruptions } from '../store/redis/interruptions';
 import { StoreFailure } from '../store/store';
 import { Hold, heldTooLong, lost } from './permit';
@@ -137,7 +137,7 @@ export class Leases {
   #keepTicking(): void {
     if (this.#isTicking || this.#leases.size === 0) return;
     this.#isTicking = true;
-    this.#timers.later(this.#periodMs, () => {
+    this.#timers.unrefTimeout(this.#periodMs, () => {
       this.#isTicking = false;
       for (const lease of this.#leases) {
         this.#renew(lease);
@@ -151,7 +151,10 @@ export class Leases {
   #watch(lease: Lease): void {
     const leftMs = Math.min(lease.validUntil, lease.heldUntil) - this.#timers.now();
     if (leftMs > 1.25 * this.#periodMs) return;
-    this.#timers.later(Math.max(1, Math.ceil(leftMs)), () => this.#isAlive(lease) && this.#watch(lease));
+    this.#timers.unrefTimeout(
+      Math.max(1, Math.ceil(leftMs)),
+      () => this.#isAlive(lease) && this.#watch(lease),
+    );
   }
 
   /** Ends a permit whose time is up. */
@@ -203,7 +206,7 @@ export class Leases {
     this.#retries.set(ticket, task);
     if (this.#awaitsRetry) return;
     this.#awaitsRetry = true;
-    this.#timers.later(Math.min(this.#periodMs / 2, MAX_RETRY_MS), () => {
+    this.#timers.unrefTimeout(Math.min(this.#periodMs / 2, MAX_RETRY_MS), () => {
       this.#awaitsRetry = false;
       this.retry();
     });

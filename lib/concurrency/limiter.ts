@@ -1,7 +1,9 @@
 // The class behind every entry point's `ConcurrencyLimiter`. `public.ts` documents its methods.
 
-import { closed, RateLimiterError } from '../errors';
-import { fields, limitOf } from '../input';
+import { closed, RateLimiterError } from '../common/errors';
+import { fields, limitOf } from '../common/input';
+import { detached } from '../common/recent';
+import { Warnings } from '../common/warnings';
 import { readSignal } from '../limiter/aborts';
 import { Listeners } from '../limiter/events';
 import { idText } from '../limiter/id';
@@ -10,8 +12,6 @@ import { Observers } from '../limiter/observers';
 import type { Platform } from '../platform/platform';
 import type { ConcurrencyLimiter, ConcurrencyStats, StoreErrorPolicy } from '../public';
 import { testMode } from '../store/memory/sharing';
-import { detached } from '../store/recent';
-import { Warnings } from '../warnings';
 import { MemoryPermits } from './memory';
 import { Permit } from './permit';
 import { readSettings, type Settings } from './settings';

@@ -1,8 +1,8 @@
 // Permits that end with their process, and so need no lease. Timers are the global ones, so that fake ones work.
 
-import { closed, type RateLimiterError } from '../errors';
-import { inBackground } from '../in-background';
-import { MAX_DELAY_MS } from '../limiter/policy';
+import { closed, type RateLimiterError } from '../common/errors';
+import { inBackground } from '../common/in-background';
+import { MAX_DELAY_MS } from '../common/timers';
 import { warnIfWorker } from '../store/memory/open';
 import { Sharing, testMode } from '../store/memory/sharing';
 import { Hold, heldTooLong, Permit } from './permit';

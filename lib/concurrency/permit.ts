@@ -1,6 +1,6 @@
 // What a caller gets, and the hold that its store keeps behind it.
 
-import { RateLimiterError } from '../errors';
+import { RateLimiterError } from '../common/errors';
 import type { InContext } from '../platform/platform';
 import type { Permit as PublicPermit } from '../public';
 

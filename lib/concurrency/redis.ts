@@ -1,15 +1,15 @@
 // Permits in Redis, and the answer of `onStoreError` where Redis gives none.
 
-import { RateLimiterError } from '../errors';
-import { randomUuid } from '../platform/uuid';
+import { RateLimiterError } from '../common/errors';
+import { shareOf } from '../common/share';
+import { randomUuid } from '../common/uuid';
+import { identityOf, WeakValues } from '../common/weak';
 import { codecOf } from '../protocol/codec';
 import { Keys } from '../protocol/keys';
-import { shareOf } from '../store/outage/share';
 import { Outage } from '../store/outage/state';
 import { Connection } from '../store/redis/connection';
 import { StoreFailure } from '../store/store';
 import { destinationOf } from '../transport/destination';
-import { identityOf, WeakValues } from '../weak';
 import { Leases, mayRunLate, type Ticket } from './leases';
 import { Permit } from './permit';
 import { type Answer, Steps } from './steps';
@@ -51,7 +51,7 @@ export class RedisPermits implements PermitStore {
   }
 
   sleep(ms: number, wake: () => void): () => void {
-    return this.#connection.timers.after(ms, wake);
+    return this.#connection.timers.timeout(ms, wake);
   }
 
   /** Takes and frees a permit of an id that nobody has, which tries every command. */

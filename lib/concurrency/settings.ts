@@ -1,8 +1,8 @@
 // The constructor's arguments, checked and with their defaults.
 
-import { invalid } from '../errors';
-import { duration, fields, isInfinite, limitOf } from '../input';
-import { type Policy, readPolicy } from '../limiter/policy';
+import { invalid } from '../common/errors';
+import { duration, fields, isInfinite, limitOf } from '../common/input';
+import { type Policy, readPolicy } from '../model/policy';
 
 const STORE_OPTIONS = [
   'store',

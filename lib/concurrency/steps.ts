@@ -1,7 +1,7 @@
 // Sends the steps of `lua/permits.lua`. An id has one command under way, and what comes meanwhile goes in
 // the next. So no retry can reorder its steps, and any number of them cost one command.
 
-import { RateLimiterError } from '../errors';
+import { RateLimiterError } from '../common/errors';
 import type { Keys } from '../protocol/keys';
 import type { Outage } from '../store/outage/state';
 import type { Connection } from '../store/redis/connection';
@@ -53,7 +53,7 @@ export class Steps {
       };
       // Replies that came while the event loop was busy are read first.
       const cancel =
-        maxWaitMs < Infinity ? timers.after(maxWaitMs, () => timers.nextTurn(giveUp)) : undefined;
+        maxWaitMs < Infinity ? timers.timeout(maxWaitMs, () => timers.nextTurn(giveUp)) : undefined;
       const step: Step = {
         action,
         token,

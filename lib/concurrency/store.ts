@@ -1,9 +1,9 @@
+import type { Warnings } from '../common/warnings';
+import { WeakValues } from '../common/weak';
 import type { Observers } from '../limiter/observers';
 import type { Platform } from '../platform/platform';
 import type { RateLimiterError } from '../public';
 import type { Backend, MaybePromise } from '../store/store';
-import type { Warnings } from '../warnings';
-import { WeakValues } from '../weak';
 import type { Permit } from './permit';
 import type { Settings } from './settings';
 

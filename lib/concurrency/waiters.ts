@@ -1,6 +1,6 @@
 // `wait`: a line for each id that has waiters. Only its front asks the store.
 
-import { closed, RateLimiterError } from '../errors';
+import { closed, RateLimiterError } from '../common/errors';
 import { whenAborted } from '../limiter/aborts';
 import type { Permit } from './permit';
 import type { PermitStore } from './store';

@@ -1,4 +1,4 @@
-import { toUtf8 } from '../protocol/utf8';
+import { toUtf8 } from '../common/utf8';
 
 const MAX_BYTES = 256;
 const SHOWN_CHARACTERS = 64;

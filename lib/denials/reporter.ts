@@ -53,7 +53,7 @@ export class Reporter {
 
   #writeLater(): void {
     this.#isWriteDue = true;
-    this.#context.platform.timers.later(WRITE_EVERY_MS, async () => {
+    this.#context.platform.timers.unrefTimeout(WRITE_EVERY_MS, async () => {
       await this.#inTurn(() => this.#write());
       this.#isWriteDue = false;
       if (this.#unsent.entries.size > 0) this.#writeLater();

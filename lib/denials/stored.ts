@@ -1,9 +1,9 @@
 // The fleet's denials in Redis: a hash for each slice of Redis's time. docs/storage.md has the format.
 
-import { RateLimiterError } from '../errors';
+import { RateLimiterError } from '../common/errors';
+import { fromUtf8 } from '../common/utf8';
 import type { Keys } from '../protocol/keys';
 import { textOf } from '../protocol/resp';
-import { fromUtf8 } from '../protocol/utf8';
 import type { DeniedId } from '../public';
 import type { Connection } from '../store/redis/connection';
 import { StoreFailure } from '../store/store';
@@ -52,7 +52,7 @@ export class StoredDenials {
   }
 
   async #run(slice: number, args: readonly string[]): Promise<DeniedId[]> {
-    const key = this.#keys.aside(`denials:${slice}`);
+    const key = this.#keys.auxiliaryKey(`denials:${slice}`);
     const { reply, server } = await this.#connection.runScript('denials', [key], args, {
       maxWaitMs: this.#maxWaitMs,
     });

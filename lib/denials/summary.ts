@@ -3,8 +3,8 @@
 // Thinning takes the same weight off more than KEPT ids, so of N denials no id loses over N / KEPT,
 // however summaries are merged. `denials` is never thinned, so it is exact for an id that always stayed.
 
+import { detached } from '../common/recent';
 import type { DeniedId } from '../public';
-import { detached } from '../store/recent';
 
 const KEPT = 500;
 export const MOST_IDS = 2 * KEPT;

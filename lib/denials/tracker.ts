@@ -1,6 +1,6 @@
 // `trackDenials`. Only a limiter with that option loads this folder.
 
-import { wholeNumber } from '../input';
+import { wholeNumber } from '../common/input';
 import type { DeniedId } from '../public';
 import { testMode } from '../store/memory/sharing';
 import type { Backend, StoreContext, StoreFailure } from '../store/store';

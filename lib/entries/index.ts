@@ -1,6 +1,6 @@
-import { RateLimiterError } from '../errors';
+import { RateLimiterError } from '../common/errors';
 import { Limiter, type Runtime } from '../limiter/limiter';
-import { readPolicy } from '../limiter/policy';
+import { readPolicy } from '../model/policy';
 import { node } from '../platform/node';
 import type { RateLimiter as Public } from '../public';
 import { openMemory } from '../store/memory/open';

@@ -1,6 +1,6 @@
 // For an app's tests. It works in any runner, since all that it needs is the global object.
 
-import { misuse } from '../errors';
+import { misuse } from '../common/errors';
 import { TEST_MODE, type TestMode, testMode } from '../store/memory/sharing';
 import { destinationOf } from '../transport/destination';
 

@@ -1,9 +1,10 @@
+import { RateLimiterError } from '../common/errors';
 import { concurrencyLimiterOn } from '../concurrency/limiter';
 import { RedisPermits } from '../concurrency/redis';
 import { DenialTracker } from '../denials/tracker';
-import { RateLimiterError } from '../errors';
+import { wasmModule } from '../engine/wasm-module';
 import { Limiter, type Runtime } from '../limiter/limiter';
-import { readPolicy } from '../limiter/policy';
+import { readPolicy } from '../model/policy';
 import { portable } from '../platform/portable';
 import { codecOf } from '../protocol/codec';
 import type { RateLimiter as Public } from '../public';
@@ -11,7 +12,6 @@ import { openMemory } from '../store/memory/open';
 import { testMode } from '../store/memory/sharing';
 import { withPrefetching } from '../store/prefetch/prefetcher';
 import { openRedis } from '../store/redis/open';
-import { wasmModule } from '../wasm/wasm-module';
 
 const runtime: Runtime = {
   platform: portable,

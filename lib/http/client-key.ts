@@ -1,7 +1,7 @@
 // The default key, and the warnings about settings under which it does not tell clients apart.
 
-import { wholeNumber } from '../input';
-import type { Warnings } from '../warnings';
+import { wholeNumber } from '../common/input';
+import type { Warnings } from '../common/warnings';
 import { addressKey } from './address';
 
 /** The part of Node's request from which a framework works out the address. */

@@ -1,10 +1,10 @@
 // What becomes of an admitted request's charges after its response: `refundWhen` and `actualCost`.
 
-import { inBackground } from '../in-background';
-import { units } from '../input';
+import { inBackground } from '../common/in-background';
+import { units } from '../common/input';
+import { endsWithin } from '../common/tasks';
 import type { OpenRequests } from '../limiter/open-requests';
 import type { Decision } from '../public';
-import { endsWithin } from '../tasks';
 import type { Ending } from './ending';
 import { askingOnce, type Meter } from './meters';
 

@@ -1,8 +1,8 @@
 // How a request ended, and what keeps a process from being frozen before the work that follows is done.
 
-import { inBackground } from '../in-background';
+import { inBackground } from '../common/in-background';
+import { endsWithin, Tasks } from '../common/tasks';
 import { SHUTDOWN_MS } from '../limiter/open-requests';
-import { endsWithin, Tasks } from '../tasks';
 
 export interface Ending {
   readonly wasDelivered: boolean;

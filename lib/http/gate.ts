@@ -1,10 +1,10 @@
 // What every framework's middleware does: find the key, decide, set headers.
 
-import { choice, optionalFunction } from '../input';
+import { choice, optionalFunction } from '../common/input';
+import { Warnings } from '../common/warnings';
 import { mountOf, type RateMount } from '../limiter/mount';
 import type { OpenRequests } from '../limiter/open-requests';
 import type { Decision, Entry, RateLimiter } from '../public';
-import { Warnings } from '../warnings';
 import { type AddressAccess, ClientKeys } from './client-key';
 import { Corrections } from './corrections';
 import { type HeaderAccess, HeaderWriter } from './headers';

@@ -1,5 +1,5 @@
-import { invalid, misuse } from '../errors';
-import { chargeOf } from '../limiter/decision';
+import { invalid, misuse } from '../common/errors';
+import { chargeOf } from '../model/decision';
 import type { Decision, WindowUsage } from '../public';
 import { distinct, distinctFrom, isNamedList, quoted } from './header-names';
 

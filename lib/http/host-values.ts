@@ -1,7 +1,7 @@
 // Values that other rate-limit packages accept, brought into the limiter's ranges.
 // What is no number passes unchanged, for the limiter to refuse by name.
 
-import { MAX_SECONDS, MAX_UNITS } from '../input';
+import { MAX_SECONDS, MAX_UNITS } from '../common/input';
 
 /** People write "no limit" as any huge number. */
 export function cappedLimit<Limit>(limit: Limit): Limit | number {

@@ -1,9 +1,9 @@
 // Makes a middleware's limiters: one for each entry of `limits`, or else just one.
 
-import { invalid, misuse, RateLimiterError } from '../errors';
-import { defined, fields, optionalName } from '../input';
+import { invalid, misuse, RateLimiterError } from '../common/errors';
+import { defined, fields, optionalName } from '../common/input';
 import { MAX_ENTRIES } from '../limiter/group';
-import { LIMITER_OPTIONS, refusedOnZset } from '../limiter/policy';
+import { LIMITER_OPTIONS, refusedOnZset } from '../model/policy';
 import type { RateLimiter } from '../public';
 import { type OpenedLimiter, openLimiter, storeOptionsOf } from './limiters';
 import { ENTRY_OPTIONS, type GateOptions } from './options';

@@ -1,18 +1,13 @@
 // Makes the limiter of a middleware or store from its flat options.
 
-import { invalid, misuse, RateLimiterError } from '../errors';
-import { wholeNumber } from '../input';
+import { invalid, misuse, RateLimiterError } from '../common/errors';
+import { wholeNumber } from '../common/input';
+import { MAX_DELAY_MS } from '../common/timers';
+import { warn } from '../common/warnings';
 import { policyOf } from '../limiter/limiter';
 import { mountOf, type RateMount } from '../limiter/mount';
-import {
-  DEFAULT_TIMEOUT_MS,
-  defaultPrefix,
-  LIMITER_OPTIONS,
-  MAX_DELAY_MS,
-  type Policy,
-} from '../limiter/policy';
+import { DEFAULT_TIMEOUT_MS, defaultPrefix, LIMITER_OPTIONS, type Policy } from '../model/policy';
 import type { Decision, Numeric, Options, RateLimiter, Window } from '../public';
-import { warn } from '../warnings';
 import { withOwnCounts } from './own-counts';
 
 export interface LimitOptions extends Options {

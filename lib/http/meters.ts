@@ -1,9 +1,9 @@
 // A middleware's limits, each with the functions that it asks about a request.
 
-import { misuse } from '../errors';
-import { defined, optionalFunction } from '../input';
+import { misuse } from '../common/errors';
+import { defined, optionalFunction } from '../common/input';
 import { policyOf } from '../limiter/limiter';
-import { refusedOnZset } from '../limiter/policy';
+import { refusedOnZset } from '../model/policy';
 import type { CallOptions, Decision, RateLimiter } from '../public';
 import { cappedLimit } from './host-values';
 import { isOutageDenial } from './limiters';

@@ -3,10 +3,10 @@
 // Every process of an app makes them in the same order as it starts. Once one has served, the order depends on
 // the traffic, so the numbers start again: a middleware that is made for each request always gets the first.
 
+import { RecentMap } from '../common/recent';
+import { type Weak, weak } from '../common/weak';
 import { mountOf } from '../limiter/mount';
 import { testMode } from '../store/memory/sharing';
-import { RecentMap } from '../store/recent';
-import { type Weak, weak } from '../weak';
 
 export interface Numbered {
   stats(): { allowed: number; denied: number };

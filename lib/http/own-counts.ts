@@ -1,7 +1,7 @@
 // Which of the limiters that middlewares make share counts: those of one name, on Redis and in memory alike.
 
+import { warn } from '../common/warnings';
 import { mountOf } from '../limiter/mount';
-import { warn } from '../warnings';
 import { makeNumbered, type Numbered, noteServing } from './numbering';
 
 const named = new WeakSet<object>();

@@ -1,13 +1,13 @@
 // What every framework's `concurrencyLimit` does: find the key, take a permit, and say how to refuse.
 
+import { invalid, misuse } from '../common/errors';
+import { inBackground } from '../common/in-background';
+import { defined, fields, optionalFunction } from '../common/input';
+import { endsWithin } from '../common/tasks';
+import { Warnings } from '../common/warnings';
 import { CONCURRENCY_OPTIONS } from '../concurrency/settings';
-import { invalid, misuse } from '../errors';
-import { inBackground } from '../in-background';
-import { defined, fields, optionalFunction } from '../input';
 import { mountOf, type PermitMount } from '../limiter/mount';
 import type { ConcurrencyLimiter, ConcurrencyOptions, Numeric, Permit } from '../public';
-import { endsWithin } from '../tasks';
-import { Warnings } from '../warnings';
 import { type AddressAccess, ClientKeys } from './client-key';
 import type { AfterResponse } from './ending';
 import { type Framework, GONE, type Refusal, TOO_MANY, UNAVAILABLE } from './gate';

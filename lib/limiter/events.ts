@@ -1,8 +1,8 @@
 // Node's EventEmitter is not there in browsers and workers, and lets a listener's error through.
 
-import { invalid, messageOf } from '../errors';
-import { choice } from '../input';
-import { warn } from '../warnings';
+import { invalid, messageOf } from '../common/errors';
+import { choice } from '../common/input';
+import { warn } from '../common/warnings';
 
 export const EVENTS = ['degraded', 'recovered', 'decision', 'blocked'] as const;
 

@@ -1,15 +1,15 @@
 // `consumeAll`: several limits, charged all or not at all.
 
-import { invalid, misuse, unsupported } from '../errors';
-import { type Fields, fields } from '../input';
+import { invalid, misuse, unsupported } from '../common/errors';
+import { type Fields, fields } from '../common/input';
+import type { UnderWay } from '../common/under-way';
+import { chargeOf, NO_CHARGE } from '../model/decision';
+import { refusedOnZset } from '../model/policy';
+import { CHECK, type Request } from '../model/request';
 import type { Decision, GroupDecision } from '../public';
 import type { Backend, MaybePromise } from '../store/store';
-import type { UnderWay } from '../under-way';
-import { chargeOf, NO_CHARGE } from './decision';
 import type { Ledger } from './ledger';
 import type { Observers } from './observers';
-import { refusedOnZset } from './policy';
-import { CHECK, type Request } from './request';
 
 export const MAX_ENTRIES = 16;
 const ENTRY_FIELDS = ['limiter', 'id', 'cost', 'limit'];

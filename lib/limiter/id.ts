@@ -1,4 +1,4 @@
-import type { Warnings } from '../warnings';
+import type { Warnings } from '../common/warnings';
 
 const ANY_OBJECT = '[object Object]';
 /** Also a promise that nobody awaited. */

@@ -1,9 +1,8 @@
 // What may follow a charge: refunds, a receipt, and one settlement.
 
-import { misuse } from '../errors';
-import { type Backend, rethrow, StoreFailure } from '../store/store';
-import { type Charge, chargeOf, NO_CHARGE } from './decision';
-import { refusedOnZset } from './policy';
+import { misuse } from '../common/errors';
+import { type Charge, chargeOf, NO_CHARGE } from '../model/decision';
+import { refusedOnZset } from '../model/policy';
 import {
   digestOf,
   type Hash,
@@ -12,8 +11,17 @@ import {
   readReceipt,
   receiptLifeMs,
   writeReceipt,
-} from './receipt';
-import { firstTry, type Once, OVERDRAW, REFUND, type Request, SETTLED_BEFORE, TOO_OLD } from './request';
+} from '../model/receipt';
+import {
+  firstTry,
+  type Once,
+  OVERDRAW,
+  REFUND,
+  type Request,
+  SETTLED_BEFORE,
+  TOO_OLD,
+} from '../model/request';
+import { type Backend, rethrow, StoreFailure } from '../store/store';
 
 type Hit = Pick<Request, 'generation' | 'hitTime' | 'isOffline'> & Pick<Charge, 'id' | 'admission'>;
 

@@ -1,31 +1,14 @@
 // The class behind every entry point. `public.ts` documents its methods.
 
+import { closed, invalid, misuse } from '../common/errors';
+import { duration, type Fields, fields, units } from '../common/input';
+import { detached } from '../common/recent';
+import type { Timers } from '../common/timers';
+import { UnderWay } from '../common/under-way';
+import { Warnings } from '../common/warnings';
 import type { DenialTracker } from '../denials/tracker';
-import { closed, invalid, misuse } from '../errors';
-import { duration, type Fields, fields, units } from '../input';
-import type { Platform, Timers } from '../platform/platform';
-import type {
-  Attempt,
-  Decision,
-  DeniedId,
-  GroupDecision,
-  RateLimiter,
-  Stats,
-  StoreErrorPolicy,
-} from '../public';
-import { detached } from '../store/recent';
-import { type Backend, rethrow, type StoreContext } from '../store/store';
-import { UnderWay } from '../under-way';
-import { Warnings } from '../warnings';
-import { readSignal } from './aborts';
-import { chargeOf } from './decision';
-import { decideAll, type Member, outcomeOf, readMembers } from './group';
-import { idText } from './id';
-import { Ledger } from './ledger';
-import { MOUNT, type RateMount } from './mount';
-import { Observers } from './observers';
-import { OpenRequests } from './open-requests';
-import { type Policy, refusedOnZset } from './policy';
+import { chargeOf } from '../model/decision';
+import { type Policy, refusedOnZset } from '../model/policy';
 import {
   ATTEMPT,
   BLOCK,
@@ -36,7 +19,25 @@ import {
   type Request,
   UNBLOCK,
   withCallOptions,
-} from './request';
+} from '../model/request';
+import type { Platform } from '../platform/platform';
+import type {
+  Attempt,
+  Decision,
+  DeniedId,
+  GroupDecision,
+  RateLimiter,
+  Stats,
+  StoreErrorPolicy,
+} from '../public';
+import { type Backend, rethrow, type StoreContext } from '../store/store';
+import { readSignal } from './aborts';
+import { decideAll, type Member, outcomeOf, readMembers } from './group';
+import { idText } from './id';
+import { Ledger } from './ledger';
+import { MOUNT, type RateMount } from './mount';
+import { Observers } from './observers';
+import { OpenRequests } from './open-requests';
 import { Waiters } from './waiters';
 
 const CALL_OPTIONS = ['cost', 'limit'];

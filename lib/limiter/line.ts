@@ -1,9 +1,9 @@
 // One id's waiters, first come first served. As many ask the store at once as its last answer had room for.
 
-import type { Timers } from '../platform/platform';
+import type { Timers } from '../common/timers';
+import type { Request } from '../model/request';
 import type { Decision } from '../public';
 import type { Backend } from '../store/store';
-import type { Request } from './request';
 
 /** A longer delay overflows a timer, which then fires at once. */
 const MAX_SLEEP_MS = 2 ** 31 - 1;

@@ -1,11 +1,11 @@
 // Who hears of a limiter's decisions and outages: its counters, its listeners and `diagnostics_channel`.
 
 import type { DenialTracker } from '../denials/tracker';
+import { chargeOf } from '../model/decision';
+import type { Policy } from '../model/policy';
 import type { DiagnosticsChannel, Platform } from '../platform/platform';
 import type { Decision, Events, RateLimiterError } from '../public';
-import { chargeOf } from './decision';
 import { EVENTS, Listeners } from './events';
-import type { Policy } from './policy';
 
 type Observed = Pick<Policy, 'name' | 'clock' | 'blockMs'>;
 type Channels = Record<keyof Events, DiagnosticsChannel>;

@@ -1,11 +1,11 @@
 // Requests whose charges a middleware has yet to correct. They keep the store of a closed limiter open.
 
-import { closed } from '../errors';
-import type { Timers } from '../platform/platform';
+import { closed } from '../common/errors';
+import { endsWithin, Tasks } from '../common/tasks';
+import type { Timers } from '../common/timers';
+import { warn } from '../common/warnings';
 import type { Decision } from '../public';
 import type { Backend } from '../store/store';
-import { endsWithin, Tasks } from '../tasks';
-import { warn } from '../warnings';
 import type { Ledger } from './ledger';
 
 /** Well within the ten seconds that `docker stop` gives a process. */
@@ -50,7 +50,7 @@ export class OpenRequests {
 
   /** Waits for those that are open now, and resolves to whether they ended in time. */
   async drain(): Promise<boolean> {
-    const hasEnded = await endsWithin(SHUTDOWN_MS, this.#timers.after, this.#ended());
+    const hasEnded = await endsWithin(SHUTDOWN_MS, this.#timers.timeout, this.#ended());
     const { count } = this.requests;
     if (!hasEnded && count > 0) {
       warn(

@@ -1,11 +1,11 @@
 // `wait`: a line for each id that has waiters.
 
-import { closed, RateLimiterError } from '../errors';
+import { closed, RateLimiterError } from '../common/errors';
+import { RecentMap } from '../common/recent';
+import type { Request } from '../model/request';
 import type { Decision } from '../public';
-import { RecentMap } from '../store/recent';
 import { whenAborted } from './aborts';
 import { Line, type LineContext, type Waiter } from './line';
-import type { Request } from './request';
 
 const REMEMBERED_IDS = 1000;
 

@@ -3,9 +3,9 @@
 import * as hooks from 'node:async_hooks';
 import { channel } from 'node:diagnostics_channel';
 import { loadAddon } from '../addon';
-import { RateLimiterError } from '../errors';
-import { NativeEngine } from '../store/memory/native-engine';
-import { timers } from './node-timers';
+import { RateLimiterError } from '../common/errors';
+import { timers } from '../common/node-timers';
+import { NativeEngine } from '../engine/native-engine';
 import type { Platform } from './platform';
 import { beforeExit, contextCapturer } from './process';
 

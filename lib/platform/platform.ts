@@ -1,20 +1,9 @@
 // What differs between Node with its addon and other runtimes. Each entry point picks one.
 
-import type { RunCodec } from '../protocol/codec';
-import type { Engine } from '../store/memory/engine';
+import type { RunCodec } from '../addon';
+import type { Timers } from '../common/timers';
+import type { Engine } from '../engine/engine';
 import type { Destination } from '../transport/transport';
-
-/** Real time, which a test's fake timers must not stop. */
-export interface Timers {
-  /** Milliseconds that never go back. */
-  now(): number;
-  /** Runs the task once the event loop has read its sockets. */
-  nextTurn(task: () => void): void;
-  /** Keeps the process alive, and returns a function that cancels it. */
-  after(ms: number, task: () => void): () => void;
-  /** Keeps no process alive. */
-  later(ms: number, task: () => void): void;
-}
 
 export interface DiagnosticsChannel {
   readonly hasSubscribers: boolean;

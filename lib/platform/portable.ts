@@ -1,11 +1,12 @@
 // Any runtime with WebAssembly. It imports none of Node's modules.
 
-import { unsupported } from '../errors';
-import { WasmEngine } from '../store/memory/wasm-engine';
-import { openWasmCodec } from '../wasm/codec';
-import type { Platform, Timers } from './platform';
+import { unsupported } from '../common/errors';
+import { isFake, realTimers, timersOf } from '../common/real-timers';
+import type { Timers } from '../common/timers';
+import { openWasmCodec } from '../engine/wasm-codec';
+import { WasmEngine } from '../engine/wasm-engine';
+import type { Platform } from './platform';
 import { beforeExit, contextCapturer } from './process';
-import { isFake, realTimers, timersOf } from './real-timers';
 
 const UNHEARD = { hasSubscribers: false, publish() {} };
 

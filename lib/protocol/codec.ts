@@ -1,17 +1,9 @@
 // The JavaScript side of `src/protocol/`, which turns calls into commands and replies into answers.
 
-import { REQUEST_SIZE, type Request, writeRequest } from '../limiter/request';
+import type { RunCodec } from '../addon';
+import { fromUtf8, toUtf8 } from '../common/utf8';
+import { REQUEST_SIZE, type Request, writeRequest } from '../model/request';
 import { type Keys, utf16 } from './keys';
-import { fromUtf8, toUtf8 } from './utf8';
-
-/** Its result is a count of numbers, those numbers, and bytes. */
-export type RunCodec = (
-  task: number,
-  numbers: Float64Array,
-  numberCount: number,
-  bytes: Uint8Array,
-  byteCount: number,
-) => ArrayBuffer;
 
 const [ENCODE, DECODE, RELEASE, SCRIPT, HASH, COLOCATE] = [0, 1, 2, 3, 4, 5];
 
@@ -42,7 +34,7 @@ export interface Encoding {
   /** How many of the commands carry the script's source in place of its digest. */
   readonly withSource: number;
   readonly listsOnly: boolean;
-  readonly keyPerCommand: boolean;
+  readonly oneKeyPerCommand: boolean;
 }
 
 export interface Output {
@@ -73,11 +65,13 @@ export class Codec {
     numbers[1] = encoding.clock;
     numbers[2] = encoding.withSource;
     numbers[3] = encoding.listsOnly ? 1 : 0;
-    numbers[4] = encoding.keyPerCommand ? 1 : 0;
+    numbers[4] = encoding.oneKeyPerCommand ? 1 : 0;
     let [bytes, at, end, groupNumber] = [this.#keys, SETTINGS_SIZE, 0, 0];
     let last: Request | undefined;
     for (const { keys, id, request } of calls) {
-      const marker = request.once ? this.beside(keys.aside(request.once.token), keys.of(id)) : NOTHING;
+      const marker = request.once
+        ? this.keyInSameSlot(keys.auxiliaryKey(request.once.token), keys.of(id))
+        : NOTHING;
       const needed = end + keys.sizeFor(id) + marker.length;
       if (needed > bytes.length) {
         const written = bytes;
@@ -125,7 +119,7 @@ export class Codec {
   };
 
   /** A key that starts with `stem`, in the cluster slot of `key`. */
-  beside(stem: Uint8Array, key: Uint8Array): Uint8Array {
+  keyInSameSlot(stem: Uint8Array, key: Uint8Array): Uint8Array {
     const both = new Uint8Array(stem.length + key.length);
     both.set(stem);
     both.set(key, stem.length);

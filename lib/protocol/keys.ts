@@ -1,7 +1,7 @@
 // Redis keys. docs/storage.md explains their form, which stored data depends on.
 
-import type { Policy } from '../limiter/policy';
-import { toUtf8 } from './utf8';
+import { toUtf8 } from '../common/utf8';
+import type { Policy } from '../model/policy';
 
 const FORMAT = 'v1';
 const PERMITS_FORMAT = 'c1';
@@ -53,7 +53,7 @@ export class Keys {
   }
 
   /** A key of this limiter's that is no id's log. */
-  aside(name: string): Uint8Array {
+  auxiliaryKey(name: string): Uint8Array {
     return toUtf8(`${this.keyspace}!${name}`);
   }
 

@@ -1,6 +1,6 @@
 // RESP2 as JavaScript values, for the app's own client and for commands that decide nothing.
 
-import { fromUtf8, toUtf8 } from './utf8';
+import { fromUtf8, toUtf8 } from '../common/utf8';
 
 export class ErrorReply {
   constructor(readonly message: string) {}

@@ -1,10 +1,10 @@
 // Repeats a denial for a moment, so that a flood does not reach the store that it wraps.
 
-import { agedDenial } from '../limiter/decision';
-import { CONSUME, PEEK, type Request } from '../limiter/request';
-import type { Timers } from '../platform/platform';
+import { ExpiringMap } from '../common/expiring';
+import type { Timers } from '../common/timers';
+import { agedDenial } from '../model/decision';
+import { CONSUME, PEEK, type Request } from '../model/request';
 import type { Decision } from '../public';
-import { ExpiringMap } from './expiring';
 import type { MaybePromise, Store } from './store';
 
 const CAPACITY = 10_000;

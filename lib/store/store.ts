@@ -1,10 +1,10 @@
+import type { Warnings } from '../common/warnings';
 import type { Observers } from '../limiter/observers';
-import type { Policy } from '../limiter/policy';
-import type { Request } from '../limiter/request';
+import type { Policy } from '../model/policy';
+import type { Request } from '../model/request';
 import type { Platform } from '../platform/platform';
 import type { Keys } from '../protocol/keys';
 import type { Decision, RateLimiterError, Stats } from '../public';
-import type { Warnings } from '../warnings';
 import type { Connection } from './redis/connection';
 
 export type MaybePromise<Value> = Value | Promise<Value>;

@@ -1,6 +1,6 @@
 // The transport over the app's own client, which it never closes or reconfigures.
 
-import type { Timers } from '../platform/platform';
+import type { Timers } from '../common/timers';
 import type { Bridge } from './clients/bridge';
 import { FIRST_KEY, readCommands } from './clients/command';
 import { Detour } from './clients/detour';

@@ -1,8 +1,9 @@
 // Calls the app's `credentials` function for each connection, and again before its login expires.
 
-import { messageOf } from '../errors';
-import type { Fields } from '../input';
-import { timers } from '../platform/node-timers';
+import { messageOf } from '../common/errors';
+import type { Fields } from '../common/input';
+import { timers } from '../common/node-timers';
+import { MAX_DELAY_MS } from '../common/timers';
 
 export interface Login {
   readonly username: string | undefined;
@@ -14,7 +15,6 @@ const PATIENCE_MS = 10_000;
 const MIN_PAUSE_MS = 250;
 /** Between calls once the login has expired and the function has no newer one. */
 const EXPIRED_PAUSE_MS = 5000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 /** As milliseconds this is in 1973, and as seconds in the year 5138. */
 const SMALLEST_EPOCH_MS = 1e11;
 
@@ -83,7 +83,7 @@ export class CredentialSource {
 
   #after(ms: number): void {
     const task = CredentialSource.#onTimer.bind(undefined, new WeakRef(this), ++this.#timer);
-    timers.later(Math.min(ms, MAX_TIMER_MS), task);
+    timers.unrefTimeout(Math.min(ms, MAX_DELAY_MS), task);
   }
 
   static #onTimer(reference: WeakRef<CredentialSource>, timer: number): void {

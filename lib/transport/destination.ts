@@ -1,9 +1,14 @@
-import type { Platform } from '../platform/platform';
-import { identityOf } from '../weak';
+import type { Timers } from '../common/timers';
+import { identityOf } from '../common/weak';
 import { ClientTransport } from './client';
 import { bridgeFor } from './clients/bridge';
 import { placeOfClient } from './place';
 import type { Destination } from './transport';
+
+interface Platform {
+  readonly timers: Timers;
+  nativeDestination(option: unknown): Destination;
+}
 
 /** Reads the `redis` option: the app's own client, or where the Rust connection should go. */
 export function destinationOf(platform: Platform, option: unknown): Destination {

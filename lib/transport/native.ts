@@ -1,8 +1,8 @@
 // The transport over the addon's own sockets. `src/transport/` does the work, on its own thread.
 
 import type { Addon, Listener, NativeTarget, Session } from '../addon';
-import { closed, messageOf, misuse, RateLimiterError } from '../errors';
-import { timers } from '../platform/node-timers';
+import { closed, messageOf, misuse, RateLimiterError } from '../common/errors';
+import { timers } from '../common/node-timers';
 import { CredentialSource, type Login } from './credentials';
 import { withOpenKeys } from './private-key';
 import type { Target } from './target';
@@ -133,7 +133,7 @@ export class NativeTransport implements Transport {
     this.#watcher?.disconnected();
     if (!this.#watcher || this.#isReopenDue) return;
     this.#isReopenDue = true;
-    timers.later(REOPEN_PAUSE_MS, () => {
+    timers.unrefTimeout(REOPEN_PAUSE_MS, () => {
       this.#isReopenDue = false;
       if (this.#watcher && this.#session) this.#addon.reopen(this.#session);
     });

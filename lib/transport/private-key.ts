@@ -1,6 +1,6 @@
 // Rust's TLS reads no encrypted key, so Node opens it first.
 
-import { misuse } from '../errors';
+import { misuse } from '../common/errors';
 import type { Access, Target } from './target';
 
 function withOpenKey(argument: string, access: Access): Access {

@@ -1,8 +1,9 @@
 // Every form of the `redis` option, as the one shape that `src/node/target.rs` takes.
 
-import { invalid, misuse } from '../errors';
-import { defined, type Fields, fields, optionalFunction, optionalName, wholeNumber } from '../input';
-import { fromUtf8 } from '../protocol/utf8';
+import { invalid, misuse } from '../common/errors';
+import { defined, type Fields, fields, optionalFunction, optionalName, wholeNumber } from '../common/input';
+import { fromUtf8 } from '../common/utf8';
+import { identityOf } from '../common/weak';
 import { isBlank, readUrl, type UrlFields } from './url';
 
 interface Address {
@@ -196,12 +197,4 @@ export function targetKey(target: Target): string {
     if (name === 'wasDecoded' || name === 'isDefault') return undefined;
     return typeof value === 'function' ? identityOf(value) : value;
   });
-}
-
-const identities = new WeakMap<object, number>();
-let lastIdentity = 0;
-
-function identityOf(value: object): number | undefined {
-  if (!identities.has(value)) identities.set(value, ++lastIdentity);
-  return identities.get(value);
 }

@@ -1,6 +1,6 @@
 // What moves commands to Redis and replies back. A transport knows nothing of what they mean.
 
-import type { RateLimiterError } from '../errors';
+import type { RateLimiterError } from '../common/errors';
 
 /**
  * Gets the outcome of each command of one `send`, exactly once and never before `send` returns.

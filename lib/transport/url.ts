@@ -2,7 +2,7 @@
 
 // Under jsdom the global one is another class, which may lack `canParse`.
 import { URL } from 'node:url';
-import { misuse } from '../errors';
+import { misuse } from '../common/errors';
 
 export interface UrlFields {
   host?: string;

@@ -1,5 +1,5 @@
 //! A request and its answer as flat arrays of numbers, the cheapest thing to pass between
-//! JavaScript, Rust and Lua. `lib/limiter/request.ts` and `lua/common/calls.lua` mirror this file.
+//! JavaScript, Rust and Lua. `lib/model/request.ts` and `lua/common/calls.lua` mirror this file.
 
 pub type Millis = i64;
 pub type Units = u64;

@@ -1,7 +1,7 @@
 // `unblock`, `reset` and `block`.
 
 import type { Command } from 'commander';
-import { BLOCK, RESET, UNBLOCK } from '../../limiter/request';
+import { BLOCK, RESET, UNBLOCK } from '../../model/request';
 import { Failure, MISUSED } from '../failure';
 import { examples, print } from '../output/print';
 import { escaped, grouped, quoted } from '../output/text';

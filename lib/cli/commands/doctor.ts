@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { RateLimiterError } from '../../errors';
+import { RateLimiterError } from '../../common/errors';
 import { type Finding, failure } from '../doctor/finding';
 import { checkFeature, checkLimiting, checkScan, spareKey } from '../doctor/grants';
 import { checkRoundTrip, checkServer, checkTopology } from '../doctor/server';

@@ -1,7 +1,7 @@
 // Whether a primary runs what the limiter sends, found by running it on a key that nobody has.
 
 import slotOf from 'cluster-key-slot';
-import { messageOf } from '../../errors';
+import { messageOf } from '../../common/errors';
 import { ErrorReply, type Reply, textOf, type Word } from '../../protocol/resp';
 import { errorOf, type Primary, type Session } from '../redis/session';
 import { type Finding, failure } from './finding';

@@ -1,12 +1,12 @@
 // Reads and changes logs in Redis, by the limiter's own scripts.
 
+import { Warnings } from '../../common/warnings';
 import { Observers } from '../../limiter/observers';
-import { readPolicy } from '../../limiter/policy';
-import { plainRequest } from '../../limiter/request';
+import { readPolicy } from '../../model/policy';
+import { plainRequest } from '../../model/request';
 import { node } from '../../platform/node';
 import { textOf } from '../../protocol/resp';
 import { RedisStore } from '../../store/redis/store';
-import { Warnings } from '../../warnings';
 import { asMiddlewareKey } from './ids';
 import { endingsOf, type FoundKey, HASHED_ID, idOf, keyOf, keysOf, literalPattern } from './key-names';
 import { findLimiters } from './scan';

@@ -2,8 +2,8 @@
 
 import { readFileSync } from 'node:fs';
 import { type Command, InvalidArgumentError } from 'commander';
-import { messageOf } from '../../errors';
-import { duration, type Fields } from '../../input';
+import { messageOf } from '../../common/errors';
+import { duration, type Fields } from '../../common/input';
 import { readUrl } from '../../transport/url';
 import { Failure, MISUSED } from '../failure';
 import type { GlobalOptions } from '../options';

@@ -1,8 +1,8 @@
 // Walks the limiters' keys a page at a time, on each primary in turn.
 
-import { messageOf } from '../../errors';
+import { messageOf } from '../../common/errors';
+import { RecentMap } from '../../common/recent';
 import { ErrorReply, textOf } from '../../protocol/resp';
-import { RecentMap } from '../../store/recent';
 import { Failure } from '../failure';
 import { withProgress } from '../output/progress';
 import { byLimiter, type FoundKey, type FoundLimiter, limiterKey, patternFor, readKey } from './key-names';

@@ -1,7 +1,7 @@
 // One command's connection, made as a limiter makes its own. It finds out whether the server is a cluster's.
 
-import { RateLimiterError } from '../../errors';
-import type { Fields } from '../../input';
+import { RateLimiterError } from '../../common/errors';
+import type { Fields } from '../../common/input';
 import { node } from '../../platform/node';
 import { ErrorReply, type Reply, textOf, type Word } from '../../protocol/resp';
 import { Connection, type Response } from '../../store/redis/connection';

@@ -1,7 +1,7 @@
 // A limit as people type it.
 
 import { InvalidArgumentError } from 'commander';
-import { MAX_UNITS } from '../../input';
+import { MAX_UNITS } from '../../common/input';
 import { grouped } from '../output/text';
 
 export interface Limit {

@@ -1,6 +1,6 @@
 // From files to requests.
 
-import { MAX_UNITS } from '../../input';
+import { MAX_UNITS } from '../../common/input';
 import { Failure } from '../failure';
 import { type Advance, withProgress } from '../output/progress';
 import { grouped, quoted, shortened, withoutPasswords } from '../output/text';

@@ -1,5 +1,5 @@
-import { invalid } from '../../errors';
-import { warn } from '../../warnings';
+import { invalid } from '../../common/errors';
+import { warn } from '../../common/warnings';
 
 /** Whole milliseconds that never go back: a step backwards counts as no time passed. */
 export class Clock {

@@ -1,8 +1,8 @@
-import { readDecision } from '../../limiter/decision';
+import { Warnings } from '../../common/warnings';
+import { ANSWER } from '../../engine/engine';
+import { readDecision } from '../../model/decision';
 import type { Platform } from '../../platform/platform';
-import { Warnings } from '../../warnings';
 import type { Backend, StoreContext } from '../store';
-import { ANSWER } from './engine';
 import { Sharing, testMode } from './sharing';
 import { MemoryTable } from './table';
 

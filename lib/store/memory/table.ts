@@ -1,13 +1,9 @@
 // Counts in this process: the Rust engine with a clock, and the sweep that frees idle ids.
 
-import type { Policy } from '../../limiter/policy';
-import { type Request, SETTLED_BEFORE, TOO_OLD, writeRequest } from '../../limiter/request';
-import type { Platform } from '../../platform/platform';
-import { randomUuid } from '../../platform/uuid';
-import { warn } from '../../warnings';
-import { HAS_WEAK_REFS, type Weak, weak } from '../../weak';
-import { detached } from '../recent';
-import { Clock } from './clock';
+import { detached } from '../../common/recent';
+import { randomUuid } from '../../common/uuid';
+import { warn } from '../../common/warnings';
+import { HAS_WEAK_REFS, type Weak, weak } from '../../common/weak';
 import {
   ANSWER,
   APPLY,
@@ -20,7 +16,11 @@ import {
   REQUEST,
   SIZE,
   SWEEP,
-} from './engine';
+} from '../../engine/engine';
+import type { Policy } from '../../model/policy';
+import { type Request, SETTLED_BEFORE, TOO_OLD, writeRequest } from '../../model/request';
+import type { Platform } from '../../platform/platform';
+import { Clock } from './clock';
 
 /** How many ids one sweep checks: a millisecond or two of work. */
 const SWEEP_BUDGET = 5000;
@@ -140,7 +140,7 @@ export class MemoryTable {
 
   #sweepIn(ms: number): void {
     this.#sweepDue = true;
-    if (HAS_WEAK_REFS) this.#platform.timers.later(ms, MemoryTable.#sweeper(weak(this)));
+    if (HAS_WEAK_REFS) this.#platform.timers.unrefTimeout(ms, MemoryTable.#sweeper(weak(this)));
   }
 
   /** Holds the table weakly, so that a dropped limiter can be collected. */

@@ -1,11 +1,11 @@
 // What Redis has yet to take from the limiters of this process that share counts. It is tried every second.
 
-import { OVERDRAW, TOO_OLD } from '../../limiter/request';
+import { weightOf } from '../../common/recent';
+import { warn } from '../../common/warnings';
+import { identityOf, WeakValues } from '../../common/weak';
+import { OVERDRAW, TOO_OLD } from '../../model/request';
 import type { Platform } from '../../platform/platform';
-import { warn } from '../../warnings';
-import { identityOf, WeakValues } from '../../weak';
 import type { Clock } from '../memory/clock';
-import { weightOf } from '../recent';
 import type { Store, StoreFailure } from '../store';
 import { isBackfill, send, unitsOf, type Write } from './write';
 
@@ -138,7 +138,7 @@ export class Backlog {
     const { timers } = this.#platform;
     const [writer, start] = [this.#writer, timers.now()];
     while (writer?.isRedisExpected && this.#writer === writer && timers.now() < start + LAST_TRY_MS) {
-      await new Promise<void>((resolve) => timers.after(LAST_TRY_PAUSE_MS, resolve));
+      await new Promise<void>((resolve) => timers.timeout(LAST_TRY_PAUSE_MS, resolve));
       await this.sendAll(start + LAST_WRITE_MS);
     }
     // Another limiter may have taken over meanwhile.
@@ -147,7 +147,7 @@ export class Backlog {
 
   #retryLater(): void {
     this.#isRetryDue = true;
-    this.#platform.timers.later(RETRY_MS, async () => {
+    this.#platform.timers.unrefTimeout(RETRY_MS, async () => {
       await this.sendAll();
       this.#isRetryDue = false;
       if (this.#weight > 0) this.#retryLater();

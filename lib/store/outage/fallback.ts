@@ -3,19 +3,20 @@
 // The table holds only what was admitted here. What Redis last showed is kept apart and taken off the
 // limit, so that a newer answer replaces it and nothing is counted twice.
 
-import { ALLOWED, ANSWER_WINDOWS, BLOCKED, chargeOf, DENIED, readDecision } from '../../limiter/decision';
-import { BUDGET_MS, isBudget, type Policy } from '../../limiter/policy';
-import { BLOCK, OVERDRAW, PEEK, RESET, type Request, UNBLOCK } from '../../limiter/request';
-import type { Platform, Timers } from '../../platform/platform';
+import { shareOf } from '../../common/share';
+import type { Timers } from '../../common/timers';
+import { identityOf, WeakValues } from '../../common/weak';
+import { ANSWER } from '../../engine/engine';
+import { ALLOWED, ANSWER_WINDOWS, BLOCKED, chargeOf, DENIED, readDecision } from '../../model/decision';
+import { BUDGET_MS, isBudget, type Policy } from '../../model/policy';
+import { BLOCK, OVERDRAW, PEEK, RESET, type Request, UNBLOCK } from '../../model/request';
+import type { Platform } from '../../platform/platform';
 import type { Decision, WindowUsage } from '../../public';
-import { identityOf, WeakValues } from '../../weak';
-import { ANSWER } from '../memory/engine';
 import { MemoryTable } from '../memory/table';
 import type { Backlog } from './backlog';
 import { LastCounts } from './last-counts';
+import { type Sighting, sightingOf, stepsAfter, unitsAt, withChange } from './last-known-usage';
 import { type Allowance, Ration } from './ration';
-import { shareOf } from './share';
-import { type Sighting, sightingOf, stepsAfter, unitsAt, withChange } from './sighting';
 import { Sightings } from './sightings';
 
 export const OUTAGE_RETRY_MS = 1000;
@@ -61,7 +62,7 @@ export class Fallback {
     this.#wasUsed = true;
     if (this.#isKept) return;
     [this.#isKept, this.#wasUsed] = [true, false];
-    this.#timers.later(KEEP_MS, () => {
+    this.#timers.unrefTimeout(KEEP_MS, () => {
       this.#isKept = false;
       const knowsIds = [this.#sightings, this.#lastCounts, this.#ration].some((it) => it?.isEmpty === false);
       if (this.#wasUsed || this.table.keys > 0 || knowsIds) this.keep();

@@ -1,8 +1,10 @@
 // One limiter's part in losing nothing to an outage: it puts what Redis cannot take into the backlog.
 
-import type { LateHit } from '../../limiter/admission';
-import { chargeOf } from '../../limiter/decision';
-import { newToken } from '../../limiter/receipt';
+import { detached } from '../../common/recent';
+import { UnderWay } from '../../common/under-way';
+import type { LateHit } from '../../model/admission';
+import { chargeOf } from '../../model/decision';
+import { newToken } from '../../model/receipt';
 import {
   BACKFILL,
   firstTry,
@@ -11,10 +13,8 @@ import {
   type Request,
   SETTLED_BEFORE,
   TOO_OLD,
-} from '../../limiter/request';
+} from '../../model/request';
 import type { Decision } from '../../public';
-import { UnderWay } from '../../under-way';
-import { detached } from '../recent';
 import type { Connection } from '../redis/connection';
 import type { MaybePromise, Store } from '../store';
 import type { Backlog, Writer } from './backlog';

@@ -1,9 +1,9 @@
 // The count that Redis last gave for every id of a budget. A sighting says more, but is too large to keep for all.
 
-import type { Policy } from '../../limiter/policy';
+import type { Policy } from '../../model/policy';
 import type { Platform } from '../../platform/platform';
 import type { Decision } from '../../public';
-import { type Sighting, sightingOfCounts } from './sighting';
+import { type Sighting, sightingOfCounts } from './last-known-usage';
 import { Tally } from './tally';
 
 export class LastCounts {

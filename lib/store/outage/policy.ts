@@ -1,8 +1,8 @@
 // Gives the answer of `onStoreError` where the store that it wraps gives none.
 
-import { ALLOWED, BLOCKED, chargeOf, NO_CHARGE, readDecision } from '../../limiter/decision';
-import { isBudget, type Policy } from '../../limiter/policy';
-import { ANY_GENERATION, ATTEMPT, BLOCK, CHECK, CONSUME, RESET, type Request } from '../../limiter/request';
+import { ALLOWED, BLOCKED, chargeOf, NO_CHARGE, readDecision } from '../../model/decision';
+import { isBudget, type Policy } from '../../model/policy';
+import { ANY_GENERATION, ATTEMPT, BLOCK, CHECK, CONSUME, RESET, type Request } from '../../model/request';
 import type { Decision } from '../../public';
 import type { MaybePromise, Store, StoreFailure } from '../store';
 import { type Fallback, OUTAGE_RETRY_MS } from './fallback';

@@ -1,9 +1,9 @@
 // How fast one process may spend a budget while Redis is away, since it cannot see what the others spend.
 
-import { BUDGET_MS, type Policy } from '../../limiter/policy';
-import { OVERDRAW, type Request } from '../../limiter/request';
+import { shareOf } from '../../common/share';
+import { BUDGET_MS, type Policy } from '../../model/policy';
+import { OVERDRAW, type Request } from '../../model/request';
 import type { Platform } from '../../platform/platform';
-import { shareOf } from './share';
 import { Tally } from './tally';
 
 const HOUR_MS = 3_600_000;

@@ -1,6 +1,6 @@
-import type { Timers } from '../../platform/platform';
-import { ExpiringMap } from '../expiring';
-import type { Sighting } from './sighting';
+import { ExpiringMap } from '../../common/expiring';
+import type { Timers } from '../../common/timers';
+import type { Sighting } from './last-known-usage';
 
 const CAPACITY = 12_500;
 

@@ -1,8 +1,8 @@
 // Whether Redis is failing a limiter, told once per change of state.
 
+import { warn } from '../../common/warnings';
+import { identityOf } from '../../common/weak';
 import type { StoreErrorPolicy } from '../../public';
-import { warn } from '../../warnings';
-import { identityOf } from '../../weak';
 import type { Connection } from '../redis/connection';
 import type { StoreContext, StoreFailure } from '../store';
 
@@ -104,7 +104,7 @@ export class Outage {
     const { transport, timers } = this.#connection;
     const refusedAt = this.#refusedAt;
     this.#awaitsCalm = true;
-    timers.later(CLUSTER_CALM_MS, () => {
+    timers.unrefTimeout(CLUSTER_CALM_MS, () => {
       this.#awaitsCalm = false;
       if (this.#refusedAt === refusedAt) this.#refusedAt = undefined;
       // A newer refusal has had its write already, and no other call may come.

@@ -1,8 +1,9 @@
 // Units by id over one span of time, with no limit of its own. It is a memory table, for its small size.
 
-import { MAX_UNITS } from '../../input';
-import { ALLOWED, ANSWER_WINDOWS } from '../../limiter/decision';
-import type { Policy } from '../../limiter/policy';
+import { MAX_UNITS } from '../../common/input';
+import { ANSWER } from '../../engine/engine';
+import { ALLOWED, ANSWER_WINDOWS } from '../../model/decision';
+import type { Policy } from '../../model/policy';
 import {
   ANY_GENERATION,
   OVERDRAW,
@@ -11,9 +12,8 @@ import {
   REFUND,
   RESET,
   type Request,
-} from '../../limiter/request';
+} from '../../model/request';
 import type { Platform } from '../../platform/platform';
-import { ANSWER } from '../memory/engine';
 import { MemoryTable } from '../memory/table';
 
 export interface Reading {

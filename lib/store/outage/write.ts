@@ -1,7 +1,7 @@
 // One thing that Redis has yet to take. Sending it twice does no harm, since a marker stops the second.
 
-import type { LateHit } from '../../limiter/admission';
-import { ANY_GENERATION, BACKFILL, type Once, REFUND, type Request } from '../../limiter/request';
+import type { LateHit } from '../../model/admission';
+import { ANY_GENERATION, BACKFILL, type Once, REFUND, type Request } from '../../model/request';
 import type { Store, StoreFailure } from '../store';
 
 export interface Change {

@@ -1,6 +1,6 @@
 // Units that were charged ahead in one call, and the time in which they may be used.
 
-import { chargeOf } from '../../limiter/decision';
+import { chargeOf } from '../../model/decision';
 import type { Decision } from '../../public';
 
 /** Redis drops the fraction of a millisecond from its time. */

@@ -1,7 +1,7 @@
 // Lots that are wanted, but not at once. They go in rounds, since a command costs Redis far more than one more call in it.
 
-import type { Request } from '../../limiter/request';
-import type { Timers } from '../../platform/platform';
+import type { Timers } from '../../common/timers';
+import type { Request } from '../../model/request';
 import type { Stock } from './stock';
 
 /** A quarter of the time that a lot has left when the next is ordered. */
@@ -25,7 +25,7 @@ export class Orders {
     this.#requests.set(stock, request);
     if (this.#isRoundDue) return;
     this.#isRoundDue = true;
-    this.#timers.later(this.#delayMs, () => {
+    this.#timers.unrefTimeout(this.#delayMs, () => {
       this.#isRoundDue = false;
       for (const [waiting, own] of this.#requests) this.#fill(waiting, own);
       this.#requests.clear();

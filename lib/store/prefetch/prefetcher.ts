@@ -1,13 +1,13 @@
 // Admits the calls of busy ids from units that were charged ahead. It denies nothing: every other
 // call goes to the store that it wraps. docs/prefetching.md says why the limit still holds.
 
-import { chargeOf } from '../../limiter/decision';
-import type { Policy } from '../../limiter/policy';
-import { BLOCK, CONSUME, OVERDRAW, RESET, type Request } from '../../limiter/request';
-import type { Timers } from '../../platform/platform';
+import { ExpiringMap } from '../../common/expiring';
+import { detached, weightOf } from '../../common/recent';
+import type { Timers } from '../../common/timers';
+import { chargeOf } from '../../model/decision';
+import type { Policy } from '../../model/policy';
+import { BLOCK, CONSUME, OVERDRAW, RESET, type Request } from '../../model/request';
 import type { Decision } from '../../public';
-import { ExpiringMap } from '../expiring';
-import { detached, weightOf } from '../recent';
 import type { Backend, MaybePromise, Store, StoreContext } from '../store';
 import { Lot } from './lot';
 import { Orders } from './orders';
@@ -231,7 +231,7 @@ class Prefetcher implements Store {
     if (this.#isSweepDue) return;
     this.#isSweepDue = true;
     const { prefetchMs } = this.#policy;
-    this.#timers.later(Math.min(prefetchMs / SWEEPS_PER_LIFE, MAX_SWEEP_PAUSE_MS), () => {
+    this.#timers.unrefTimeout(Math.min(prefetchMs / SWEEPS_PER_LIFE, MAX_SWEEP_PAUSE_MS), () => {
       const now = this.#timers.now();
       for (const stock of this.#stocks.values()) {
         if (now - stock.lastCallAt >= prefetchMs && !stock.isAsking) this.#release(stock.id);

@@ -1,7 +1,7 @@
 // What this process holds of one busy id, and how much more it should ask for. It does no I/O.
 
-import { ALLOWED, ANSWER_WINDOWS, readDecision } from '../../limiter/decision';
-import type { Request } from '../../limiter/request';
+import { ALLOWED, ANSWER_WINDOWS, readDecision } from '../../model/decision';
+import type { Request } from '../../model/request';
 import type { Decision } from '../../public';
 import type { Lot } from './lot';
 

@@ -1,10 +1,10 @@
 // Charges units ahead and gives them back. These calls are not the user's, so they go straight to Redis,
 // past the denial cache and the outage policy.
 
-import type { Policy } from '../../limiter/policy';
-import { CONSUME, plainRequest, REFUND, type Request } from '../../limiter/request';
+import { UnderWay } from '../../common/under-way';
+import type { Policy } from '../../model/policy';
+import { CONSUME, plainRequest, REFUND, type Request } from '../../model/request';
 import type { Decision } from '../../public';
-import { UnderWay } from '../../under-way';
 import type { MaybePromise, Store } from '../store';
 import type { Lot } from './lot';
 import { halfOf } from './stock';

@@ -1,16 +1,16 @@
 // Gathers calls into batches. Limiters share one if their calls can share a command and a deadline.
 
-import { RateLimiterError } from '../../errors';
-import { CHECK, RESET } from '../../limiter/request';
+import { RateLimiterError } from '../../common/errors';
+import { WeakValues } from '../../common/weak';
+import { CHECK, RESET } from '../../model/request';
 import { MAX_CALLS } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
-import { WeakValues } from '../../weak';
 import { type MaybePromise, StoreFailure } from '../store';
 import type { Call } from './call';
 import { Colocation } from './colocation';
 import type { Connection } from './connection';
+import { DeadlineWatcher } from './deadlines';
 import { launch } from './flight';
-import { Waits } from './waits';
 
 const MIN_CALLS = 32;
 const MAX_PENDING = 250_000;
@@ -29,7 +29,7 @@ export class Batcher {
   readonly colocation: Colocation;
   readonly #connection: Connection;
   readonly #keys: Keys;
-  readonly #waits: Waits;
+  readonly #deadlines: DeadlineWatcher;
   #calls: Call[] = [];
   /** For the groups among them that are not yet known to lie on one server. */
   readonly #groupChecks: Promise<boolean>[] = [];
@@ -43,7 +43,7 @@ export class Batcher {
     this.#connection = connection;
     this.#keys = keys;
     this.colocation = new Colocation(connection, keys);
-    this.#waits = new Waits(connection, maxWaitMs);
+    this.#deadlines = new DeadlineWatcher(connection, maxWaitMs);
   }
 
   static of(connection: Connection, keys: Keys, maxWaitMs: number): Batcher {
@@ -125,7 +125,7 @@ export class Batcher {
   }
 
   #launchInTurn(calls: readonly Call[], mayShare: MaybePromise<boolean>): void {
-    const batch = this.#waits.watch(calls, this.#startedAt);
+    const batch = this.#deadlines.watch(calls, this.#startedAt);
     if (!this.#lastHeld && typeof mayShare === 'boolean') {
       launch(this.#connection, batch, !mayShare);
       return;

@@ -1,4 +1,4 @@
-import type { Request } from '../../limiter/request';
+import type { Request } from '../../model/request';
 import type { Keys } from '../../protocol/keys';
 import type { StoreFailure } from '../store';
 

@@ -5,7 +5,7 @@
 // That would be most of the work of a connection that serves one request, so the search waits until
 // enough keys have come together to repay it.
 
-import { randomUuid } from '../../platform/uuid';
+import { randomUuid } from '../../common/uuid';
 import { TIME_CLOCK } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
 import { ErrorReply } from '../../protocol/resp';
@@ -70,7 +70,7 @@ export class Colocation {
       return known.verdict;
 
     const finding: Finding = { verdict: false, until: Number.POSITIVE_INFINITY, recoveries };
-    const samples = Array.from({ length: LOOKS }, () => other.aside(randomUuid()));
+    const samples = Array.from({ length: LOOKS }, () => other.auxiliaryKey(randomUuid()));
     finding.verdict = this.#compare(samples).then((verdict) => {
       if (verdict === undefined) finding.until = timers.now() + RETRY_MS;
       finding.verdict = verdict === true;
@@ -108,7 +108,7 @@ export class Colocation {
   async #compare(keys: readonly Uint8Array[], home?: Uint8Array): Promise<boolean | undefined> {
     const connection = this.#connection;
     const { source } = connection.codec.script('colocation', TIME_CLOCK);
-    const beacon = this.#own.aside(randomUuid());
+    const beacon = this.#own.auxiliaryKey(randomUuid());
     const step = (key: Uint8Array, name: string) => ['EVAL', source, '2', key, beacon, name];
     const looks = keys.map((key) => step(key, 'look'));
     const responses = await connection

@@ -1,10 +1,11 @@
 // One transport, shared by the limiters that have its target and timeout, and what is known of its server.
 
-import type { Platform, Timers } from '../../platform/platform';
+import type { Timers } from '../../common/timers';
+import { WeakValues } from '../../common/weak';
+import type { Platform } from '../../platform/platform';
 import { type Codec, codecOf, EXPIRY_CLOCK, TIME_CLOCK } from '../../protocol/codec';
 import { decodeAll, ErrorReply, encodeAll, type Reply, type Word } from '../../protocol/resp';
 import type { Destination, SendOptions, Transport } from '../../transport/transport';
-import { WeakValues } from '../../weak';
 import { StoreFailure } from '../store';
 import { Interruptions } from './interruptions';
 import { isDemotion, isUnknownScript, mayForbidTime, refusal } from './refusals';

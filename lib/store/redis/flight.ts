@@ -2,7 +2,7 @@
 //
 // A call is sent again only after a reply that proves that it did not run.
 
-import { RateLimiterError } from '../../errors';
+import { RateLimiterError } from '../../common/errors';
 import { ANSWER, COMMAND_ERROR, MAX_CALLS, OUT_OF_STEP, type Output } from '../../protocol/codec';
 import { textOf } from '../../protocol/resp';
 import type { Receiver } from '../../transport/transport';
@@ -16,20 +16,21 @@ const SLOT_MOVE_PAUSE_MS = 20;
 
 interface Attempt {
   /** One key to a command, or one group. */
-  readonly isApart: boolean;
+  readonly oneKeyPerCommand: boolean;
   readonly withSource: number;
   readonly tries: number;
 }
 
-export function launch(connection: Connection, batch: Batch, isApart: boolean): void {
-  send(connection, batch, batch.calls, { isApart, withSource: 0, tries: 1 });
+export function launch(connection: Connection, batch: Batch, oneKeyPerCommand: boolean): void {
+  send(connection, batch, batch.calls, { oneKeyPerCommand, withSource: 0, tries: 1 });
 }
 
 function send(connection: Connection, batch: Batch, calls: readonly Call[], attempt: Attempt): void {
   let from = 0;
   for (let to = 1; to <= calls.length; to++) {
     const isWhole =
-      to === calls.length || (attempt.isApart && calls[to].request.group !== calls[from].request.group);
+      to === calls.length ||
+      (attempt.oneKeyPerCommand && calls[to].request.group !== calls[from].request.group);
     if (!isWhole) continue;
     new Flight(connection, batch, to - from === calls.length ? calls : calls.slice(from, to), attempt);
     from = to;
@@ -57,7 +58,7 @@ class Flight implements Receiver {
       clock: this.#clock,
       withSource: attempt.withSource,
       listsOnly: connection.isCluster,
-      keyPerCommand: attempt.isApart && calls[0].request.group === undefined,
+      oneKeyPerCommand: attempt.oneKeyPerCommand && calls[0].request.group === undefined,
     });
     this.#layout = numbers;
     connection.transport.send(
@@ -95,7 +96,7 @@ class Flight implements Receiver {
     this.#unanswered -= callCount;
     if (this.#unanswered > 0) return;
     this.#connection.codec.release(this.#layout[0]);
-    // The transport's map may hold this a while longer, as `Waits` does its batches.
+    // The transport's map may hold this a while longer, as `DeadlineWatcher` does its batches.
     this.#calls = [];
   }
 
@@ -127,19 +128,24 @@ class Flight implements Receiver {
 
   #retries(calls: readonly Call[], text: string): boolean {
     const connection = this.#connection;
-    const { isApart, withSource, tries } = this.#attempt;
+    const { oneKeyPerCommand, withSource, tries } = this.#attempt;
     const retry = (change: Partial<Attempt>) => {
       const waiting = calls.filter((call) => !call.isSettled);
-      send(connection, this.#batch, waiting, { isApart, withSource: 0, tries: tries + 1, ...change });
+      send(connection, this.#batch, waiting, {
+        oneKeyPerCommand,
+        withSource: 0,
+        tries: tries + 1,
+        ...change,
+      });
     };
     if (tries === MAX_TRIES) return false;
     connection.hasSlots ||= isCrossSlot(text);
     // One source serves the commands behind it, unless a proxy spreads them over several servers.
     if (isUnknownScript(text)) retry({ withSource: withSource === 0 ? 1 : MAX_CALLS });
     // An ACL may forbid only one limiter's keys, which must not fail the others' calls.
-    else if (!isApart && (isCrossSlot(text) || isSlotMoving(text) || isForbidden(text)))
-      retry({ isApart: true });
-    else if (isSlotMoving(text)) connection.timers.after(SLOT_MOVE_PAUSE_MS, () => retry({}));
+    else if (!oneKeyPerCommand && (isCrossSlot(text) || isSlotMoving(text) || isForbidden(text)))
+      retry({ oneKeyPerCommand: true });
+    else if (isSlotMoving(text)) connection.timers.timeout(SLOT_MOVE_PAUSE_MS, () => retry({}));
     else if (connection.switchesClock(this.#clock, text)) retry({});
     else return false;
     return true;

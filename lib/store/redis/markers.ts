@@ -1,7 +1,7 @@
 // Clears away the markers of first tries that Redis has answered, or each settlement would leave a key for long.
 
-import { type Once, RETIRE, type Request } from '../../limiter/request';
-import { detached } from '../recent';
+import { detached } from '../../common/recent';
+import { type Once, RETIRE, type Request } from '../../model/request';
 import type { Connection } from './connection';
 
 /** They go in rounds, since a command costs Redis far more than one more call in it. */
@@ -26,7 +26,7 @@ export class Markers {
     const ms = transport.resends ? RESEND_MS : 0;
     if (once.ms <= ms) return;
     const retirement = { ...request, operation: RETIRE, once: { ...once, ms } };
-    if (this.#due.push([detached(id), retirement]) === 1) timers.later(ROUND_MS, () => this.flush());
+    if (this.#due.push([detached(id), retirement]) === 1) timers.unrefTimeout(ROUND_MS, () => this.flush());
   }
 
   /** A marker that this misses still expires. */

@@ -11,8 +11,8 @@ import { OutagePolicy } from '../outage/policy';
 import { Outage } from '../outage/state';
 import type { withPrefetching } from '../prefetch/prefetcher';
 import type { Backend, StoreContext } from '../store';
+import { claimKeyspace } from './clashes';
 import { Connection } from './connection';
-import { claimKeyspace } from './keyspaces';
 import { RedisStore } from './store';
 
 export function openRedis(context: StoreContext, loadPrefetching: () => typeof withPrefetching): Backend {
@@ -59,7 +59,7 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
       ...fallback.table.gauges(),
       ...backlog.gauges,
     }),
-    sleep: platform.timers.after,
+    sleep: platform.timers.timeout,
   };
   return policy.prefetchMs > 0 ? loadPrefetching()(backend, guarded.inBackground, context) : backend;
 }

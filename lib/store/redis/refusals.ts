@@ -1,6 +1,6 @@
 // What Redis's error replies mean. Redis 6.2 wraps a script's errors in more text, so codes are searched for.
 
-import { RateLimiterError } from '../../errors';
+import { RateLimiterError } from '../../common/errors';
 import { StoreFailure } from '../store';
 
 /** Given only before a call's first write. */

@@ -1,12 +1,12 @@
 // The store that asks Redis every time, and fails with a `StoreFailure` when that does not answer.
 
-import { readDecision } from '../../limiter/decision';
-import type { Policy } from '../../limiter/policy';
-import { CHECK, firstTry, OVERDRAW, PEEK, plainRequest, REFUND, type Request } from '../../limiter/request';
+import { UnderWay } from '../../common/under-way';
+import { readDecision } from '../../model/decision';
+import type { Policy } from '../../model/policy';
+import { CHECK, firstTry, OVERDRAW, PEEK, plainRequest, REFUND, type Request } from '../../model/request';
 import type { Keys } from '../../protocol/keys';
 import { type Reply, textOf } from '../../protocol/resp';
 import type { Decision } from '../../public';
-import { UnderWay } from '../../under-way';
 import type { Group, Store, StoreContext, StoreFailure } from '../store';
 import { Batcher } from './batcher';
 import type { Call, Caller } from './call';

@@ -1,7 +1,7 @@
 // The little that a transport needs of the app's own client. Clients are known by their shape, and never loaded.
 
-import { misuse } from '../../errors';
-import type { Timers } from '../../platform/platform';
+import { misuse } from '../../common/errors';
+import type { Timers } from '../../common/timers';
 import type { Transport } from '../transport';
 import type { Argument, Command } from './command';
 import { ioredisBridge, isIoredis } from './ioredis';

@@ -1,6 +1,6 @@
 // Script commands in the form that clients take.
 
-import { misuse } from '../../errors';
+import { misuse } from '../../common/errors';
 
 /** Clients write a string several times faster than a Buffer, so ASCII goes as that. */
 export type Argument = string | Buffer;

@@ -4,9 +4,9 @@
 // the bare error, for `reconnectOnError` or its Sentinel logic to act on. If it stays, its connection
 // is still not ours to drop, and commands go by a copy of it until it has reconnected or closed.
 
-import { messageOf } from '../../errors';
-import type { Timers } from '../../platform/platform';
-import { randomUuid } from '../../platform/uuid';
+import { messageOf } from '../../common/errors';
+import type { Timers } from '../../common/timers';
+import { randomUuid } from '../../common/uuid';
 import type { Bridge, ClientState, Copy, Route } from './bridge';
 import type { Argument, Command } from './command';
 

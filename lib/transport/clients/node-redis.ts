@@ -1,7 +1,7 @@
 // node-redis 4 and later: a client, a pool, a cluster a Sentinel client or a lease from one.
 
 import slotOf from 'cluster-key-slot';
-import type { Timers } from '../../platform/platform';
+import type { Timers } from '../../common/timers';
 import type { Bridge, Copy } from './bridge';
 import { type Argument, FIRST_KEY, readKeyPrefix } from './command';
 import { onFirst } from './events';

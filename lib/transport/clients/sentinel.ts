@@ -4,7 +4,7 @@
 // first still asks for it each wait for a lease of their own, which under steady traffic never comes.
 // So the shared lease is taken first, in a turn where no other command can start.
 
-import type { Timers } from '../../platform/platform';
+import type { Timers } from '../../common/timers';
 import type { Command } from './command';
 import { Lease } from './lease';
 import type { Caller, Member } from './member';

@@ -3,11 +3,11 @@
 // A client keeps what it gets while it is offline, and sends it however late. So commands wait here,
 // where a timeout can still stop them.
 
-import { closed, messageOf, RateLimiterError } from '../../errors';
-import type { Timers } from '../../platform/platform';
+import { closed, messageOf, RateLimiterError } from '../../common/errors';
+import type { Timers } from '../../common/timers';
+import { type Weak, weak } from '../../common/weak';
 import { ErrorReply, encodeAll } from '../../protocol/resp';
 import type { ErrorCode } from '../../public';
-import { type Weak, weak } from '../../weak';
 import type { LinkWatcher, Receiver, TransportSettings } from '../transport';
 import type { Route } from './bridge';
 import { type Argument, type Command, FIRST_KEY } from './command';
@@ -159,7 +159,7 @@ export class ServerQueue {
     const { timeoutMs } = this.#settings;
     const [tickMs, since] = [Math.min(MAX_TICK_MS, timeoutMs / 4), this.#timers.now()];
     this.#isTicking = true;
-    this.#timers.after(tickMs, () => {
+    this.#timers.timeout(tickMs, () => {
       this.#isTicking = false;
       this.#flush();
       const [waiting = this.#unsent[0]] = this.#sent;
@@ -204,7 +204,7 @@ export class ServerQueue {
 
   /** Holds the queue weakly, so that a dropped limiter can be collected during an outage. */
   static #keepProbing(reference: Weak<ServerQueue>, search: Search, timers: Timers): void {
-    timers.later(PROBE_PAUSE_MS, () => {
+    timers.unrefTimeout(PROBE_PAUSE_MS, () => {
       const queue = reference.deref();
       if (queue === undefined || queue.#search !== search) return;
       void queue.#probe(search);

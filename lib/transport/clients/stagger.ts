@@ -3,7 +3,7 @@
 // Such a client sends all batches in one write, and Redis answers them in one. Each side would then
 // idle while the other works. So half of the replies wait until the other half's new calls have left.
 
-import type { Timers } from '../../platform/platform';
+import type { Timers } from '../../common/timers';
 
 /** Fewer batches are too little work to be worth a turn. */
 const MIN_IN_FLIGHT = 3;

@@ -1,5 +1,5 @@
 //! The memory store, driven through one array that JavaScript fills and reads back, so that a
-//! decision crosses the boundary once and allocates nothing. `lib/store/memory/engine.ts` mirrors it.
+//! decision crosses the boundary once and allocates nothing. `lib/engine/engine.ts` mirrors it.
 
 mod chunks;
 mod store;

@@ -1,6 +1,6 @@
 // A charge as text, for another process to settle. Its checksum finds damage, and stops no forger.
 
-import { misuse } from '../errors';
+import { misuse } from '../common/errors';
 import type { Admission } from './admission';
 
 const VERSION = 'r1';

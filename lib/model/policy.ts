@@ -1,6 +1,6 @@
 // The constructor's arguments, checked and with their defaults.
 
-import { invalid, unsupported } from '../errors';
+import { invalid, unsupported } from '../common/errors';
 import {
   choice,
   duration,
@@ -12,14 +12,14 @@ import {
   optionalName,
   share,
   wholeNumber,
-} from '../input';
+} from '../common/input';
+import { MAX_DELAY_MS } from '../common/timers';
 import type { StoreErrorPolicy } from '../public';
 
 const MAX_WINDOWS = 8;
 const COUNTER_SLICES = 60;
 /** A limiter with a window this long is a budget: what it admits in an outage is not forgotten. */
 export const BUDGET_MS = 86_400_000;
-export const MAX_DELAY_MS = 2 ** 31 - 1;
 export const DEFAULT_TIMEOUT_MS = 500;
 
 export const LIMITER_OPTIONS = [

@@ -1,7 +1,7 @@
 // What Redis last said of an id, as a bound on what it still counts at any later time.
 
-import { chargeOf } from '../../limiter/decision';
-import type { Request } from '../../limiter/request';
+import { chargeOf } from '../../model/decision';
+import type { Request } from '../../model/request';
 import type { Decision } from '../../public';
 
 /** Times are by the timers' clock. */

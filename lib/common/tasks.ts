@@ -1,4 +1,4 @@
-import type { Timers } from './platform/platform';
+import type { Timers } from './timers';
 
 /** Work that a shutdown waits for. Unlike with `UnderWay`, what begins later does not prolong the wait. */
 export class Tasks {
@@ -25,9 +25,9 @@ export class Tasks {
 }
 
 /** Resolves to whether the work ended in time. */
-export function endsWithin(ms: number, after: Timers['after'], work: Promise<unknown>): Promise<boolean> {
+export function endsWithin(ms: number, timeout: Timers['timeout'], work: Promise<unknown>): Promise<boolean> {
   return new Promise((resolve) => {
-    const cancel = after(ms, () => resolve(false));
+    const cancel = timeout(ms, () => resolve(false));
     work.finally(cancel).then(() => resolve(true));
   });
 }

@@ -1,4 +1,4 @@
-import type { ErrorCode } from './public';
+import type { ErrorCode } from '../public';
 
 export class RateLimiterError extends Error {
   override name = 'RateLimiterError';

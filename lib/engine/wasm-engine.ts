@@ -1,5 +1,5 @@
-import { wasmModule } from '../../wasm/wasm-module';
 import { Engine, SHARED_LENGTH } from './engine';
+import { wasmModule } from './wasm-module';
 
 interface Exports {
   readonly memory: WebAssembly.Memory;

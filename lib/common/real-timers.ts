@@ -4,7 +4,7 @@
 // the functions are taken once. If they are fake by then, time comes from the idle timeout of a
 // socket that never connects, which runs on Node's inner timers.
 
-import type { Timers } from './platform';
+import type { Timers } from './timers';
 
 interface Builtins {
   readonly timers: Pick<typeof import('node:timers'), 'setTimeout' | 'clearTimeout'> & {
@@ -42,18 +42,19 @@ export function timersOf(
   return {
     now,
     nextTurn: (task) => void setImmediate(task),
-    after(ms, task) {
+    timeout(ms, task) {
       const timer = setTimeout(task, ms);
       return () => clearTimeout(timer);
     },
-    later: (ms, task) => void setTimeout(task, ms).unref?.(),
+    unrefTimeout: (ms, task) => void setTimeout(task, ms).unref?.(),
   };
 }
 
 function socketTimers({ net, threads }: Builtins, now: Timers['now']): Timers {
   const [{ Socket }, { MessageChannel }] = [net(), threads()];
-  const later: Timers['later'] = (ms, task) => void new Socket().setTimeout(Math.max(1, ms), task);
-  const after: Timers['after'] = (ms, task) => {
+  const unrefTimeout: Timers['unrefTimeout'] = (ms, task) =>
+    void new Socket().setTimeout(Math.max(1, ms), task);
+  const timeout: Timers['timeout'] = (ms, task) => {
     // A socket's timeout keeps no process alive, and an open port does.
     const { port1: port } = new MessageChannel();
     let isDue = true;
@@ -62,12 +63,12 @@ function socketTimers({ net, threads }: Builtins, now: Timers['now']): Timers {
       port.close();
     };
     port.ref();
-    later(ms, () => {
+    unrefTimeout(ms, () => {
       if (!isDue) return;
       cancel();
       task();
     });
     return cancel;
   };
-  return { now, nextTurn: (task) => void after(1, task), after, later };
+  return { now, nextTurn: (task) => void timeout(1, task), timeout, unrefTimeout };
 }

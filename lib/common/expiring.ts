@@ -1,5 +1,5 @@
-import type { Timers } from '../platform/platform';
 import { RecentMap } from './recent';
+import type { Timers } from './timers';
 
 const SWEEP_PAUSE_MS = 1000;
 
@@ -35,7 +35,7 @@ export class ExpiringMap<Value extends { readonly until: number }> {
 
   #sweepLater(): void {
     this.#isInUse = true;
-    this.#timers.later(SWEEP_PAUSE_MS, () => {
+    this.#timers.unrefTimeout(SWEEP_PAUSE_MS, () => {
       const now = this.#timers.now();
       this.#values.deleteWhere(({ until }) => until <= now);
       this.#isInUse = false;

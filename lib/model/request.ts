@@ -1,7 +1,7 @@
 // What a store is asked to do. `src/engine/request.rs` reads the numbers written here.
 
-import { invalid } from '../errors';
-import { type Fields, limitOf, units } from '../input';
+import { invalid } from '../common/errors';
+import { type Fields, limitOf, units } from '../common/input';
 import type { Admission } from './admission';
 import { type Policy, refusedOnZset } from './policy';
 import { newToken, receiptLifeMs } from './receipt';

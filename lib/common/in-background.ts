@@ -1,4 +1,4 @@
-import { MAX_DELAY_MS } from './limiter/policy';
+import { MAX_DELAY_MS } from './timers';
 
 /** A global timer, so that fake ones work. It keeps no process alive, takes any delay, and returns its cancellation. */
 export function inBackground(ms: number, task: () => void): () => void {

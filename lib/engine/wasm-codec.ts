@@ -1,4 +1,4 @@
-import type { RunCodec } from '../protocol/codec';
+import type { RunCodec } from '../addon';
 import { wasmModule } from './wasm-module';
 
 /** `reserve` and `run_codec` give the address of the places and lengths of the numbers and the bytes. */

@@ -4,9 +4,9 @@
 // logged before an earlier one. So another limiter's hits would land in the future too, and keep its
 // short window shut until then.
 
-import { unsupported } from '../../errors';
-import { mostPrefetchMs, type Policy } from '../../limiter/policy';
-import { identityOf, WeakValues } from '../../weak';
+import { unsupported } from '../../common/errors';
+import { identityOf, WeakValues } from '../../common/weak';
+import { mostPrefetchMs, type Policy } from '../../model/policy';
 
 const isCounter = (policy: Policy) => policy.sliceMs > 1;
 const logsAhead = (policy: Policy) => isCounter(policy) || policy.prefetchMs > 0;

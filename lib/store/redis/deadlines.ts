@@ -1,6 +1,6 @@
 // Watches how long batches wait while Redis keeps answering, which no timeout on its silence would notice.
 
-import { RateLimiterError } from '../../errors';
+import { RateLimiterError } from '../../common/errors';
 import { StoreFailure } from '../store';
 import type { Batch, Call } from './call';
 import type { Connection } from './connection';
@@ -15,11 +15,11 @@ class WatchedBatch implements Batch {
   #unsettled: number;
 
   constructor(
-    readonly waits: Waits,
+    readonly watcher: DeadlineWatcher,
     public calls: readonly Call[],
     readonly startedAt: number,
   ) {
-    this.deadline = startedAt + waits.maxWaitMs;
+    this.deadline = startedAt + watcher.maxWaitMs;
     this.#unsettled = calls.length;
   }
 
@@ -31,17 +31,17 @@ class WatchedBatch implements Batch {
 
   fail(call: Call, failure: StoreFailure): void {
     if (!this.#settles(call)) return;
-    const isOverdue = failure.error.code === 'STORE_TIMEOUT' && this.waits.isOverload(this);
+    const isOverdue = failure.error.code === 'STORE_TIMEOUT' && this.watcher.isOverload(this);
     if (isOverdue) call.caller.overloaded();
-    call.caller.failed(call, isOverdue ? this.waits.overdue : failure);
+    call.caller.failed(call, isOverdue ? this.watcher.overdue : failure);
   }
 
   #settles(call: Call): boolean {
     if (call.isSettled) return false;
     call.isSettled = true;
-    this.waits.connection.pending--;
+    this.watcher.connection.pending--;
     if (--this.#unsettled === 0) {
-      this.waits.batches.delete(this);
+      this.watcher.batches.delete(this);
       // A Set's outgrown tables linger in V8's old space, and would drag every call there with them.
       this.calls = [];
     }
@@ -49,7 +49,7 @@ class WatchedBatch implements Batch {
   }
 }
 
-export class Waits {
+export class DeadlineWatcher {
   /** Oldest first. */
   readonly batches = new Set<WatchedBatch>();
   #overdue: StoreFailure | undefined;
@@ -82,7 +82,7 @@ export class Waits {
     const { timers } = this.connection;
     this.#isWatching = true;
     // Replies that came while the event loop was busy are read first.
-    timers.later(Math.min(ms, MAX_PAUSE_MS), () => timers.nextTurn(() => this.#look()));
+    timers.unrefTimeout(Math.min(ms, MAX_PAUSE_MS), () => timers.nextTurn(() => this.#look()));
   }
 
   #look(): void {

@@ -1,6 +1,6 @@
 // The bytes are inline, so that no runtime or bundler has to find a file.
 
-import { RateLimiterError } from '../errors';
+import { RateLimiterError } from '../common/errors';
 import { base64 } from './wasm-bytes';
 
 let compiled: WebAssembly.Module | undefined;
