@@ -20,7 +20,12 @@ export type RunCodec = (
 ) => ArrayBuffer;
 
 export interface Addon {
-  openMemory(longestMs: number, maxKeys: number, shared: Float64Array): [run: () => void, owner: unknown];
+  openMemory(
+    rule: number,
+    longestMs: number,
+    maxKeys: number,
+    shared: Float64Array,
+  ): [run: () => void, owner: unknown];
   readonly runCodec: RunCodec;
   /** Takes a `Target` of `lib/transport/target.ts`. */
   readTarget(target: object): NativeTarget;
@@ -37,6 +42,7 @@ export interface Addon {
     commands: Uint8Array,
     maxWaitMs: number,
     slot?: number,
+    isUrgent?: boolean,
   ): number;
   countCommands(commands: Uint8Array): number;
   reconnect(session: Session, server: string, cause: string): void;

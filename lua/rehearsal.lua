@@ -1,7 +1,7 @@
 -- Tries every command that a layout needs, on a key that nobody has, and leaves nothing behind.
 --
 -- KEYS   that key
--- ARGV   'compact', 'zset' or 'denials'
+-- ARGV   'zset', 'denials', or anything else for our own formats
 -- Reply  the name and error of each command that Redis refused
 
 local key, refusals = KEYS[1], {}

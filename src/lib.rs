@@ -4,8 +4,10 @@
 // `#[napi]` registers no exports in a test build, which leaves everything behind them unused.
 #![cfg_attr(test, allow(dead_code))]
 
-mod engine;
+mod memory;
+mod model;
 mod protocol;
+mod rules;
 mod slot;
 
 #[cfg(not(target_family = "wasm"))]

@@ -1,9 +1,11 @@
 //! The WebAssembly exports. An instance is one memory store or the codec, so collecting it frees all
 //! of its memory.
 
-use crate::engine::memory::Engine;
+use crate::memory::{self, Engine};
 use crate::protocol::Codec;
 use std::cell::RefCell;
+
+type SharedStore = (Box<dyn Engine>, Vec<f64>);
 
 struct SharedCodec {
     codec: Codec,
@@ -26,16 +28,26 @@ impl SharedCodec {
 }
 
 thread_local! {
-    static STORE: RefCell<Option<(Engine, Vec<f64>)>> = const { RefCell::new(None) };
+    static STORE: RefCell<Option<SharedStore>> = const { RefCell::new(None) };
     static CODEC: RefCell<Option<SharedCodec>> = const { RefCell::new(None) };
 }
 
 /// Makes the store, and returns the address of the `length` numbers shared with JavaScript.
 #[unsafe(no_mangle)]
-extern "C" fn open(longest: f64, max_keys: f64, length: usize, low: u64, high: u64) -> *mut f64 {
+extern "C" fn open(
+    rule: f64,
+    longest: f64,
+    max_keys: f64,
+    length: usize,
+    low: u64,
+    high: u64,
+) -> *mut f64 {
     let mut shared = vec![0.0; length];
     let address = shared.as_mut_ptr();
-    STORE.set(Some((Engine::new(longest, max_keys, (low, high)), shared)));
+    STORE.set(Some((
+        memory::open(rule, longest, max_keys, (low, high)),
+        shared,
+    )));
     address
 }
 

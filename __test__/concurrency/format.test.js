@@ -3,7 +3,7 @@
 const { keys, members } = require('../redis/formats/permits-c1.json');
 const { startRedis } = require('../support/redis');
 const { strictRedis } = require('../support/stores');
-const { open } = require('./support');
+const { askReleased, countOf, open } = require('./support');
 
 test.each(keys)('reads and writes $key', async ({ limit, name, id, key }) => {
   const { client, url } = await startRedis();
@@ -17,4 +17,16 @@ test.each(keys)('reads and writes $key', async ({ limit, name, id, key }) => {
   expect(leaseStart).toBeGreaterThanOrEqual(before);
   expect(leaseStart).toBeLessThanOrEqual(Date.now());
   expect(await client.pttl(key)).toBeGreaterThan(0);
+});
+
+test('the released script shares permits with this one, as in a rolling deploy', async () => {
+  const server = await startRedis();
+  const limiter = open(2, { ...strictRedis(server.url), prefix: undefined });
+  const released = (...words) => askReleased(server, 'sl:c1:2:a', 30_000, ...words);
+  const permit = await limiter.acquire('a');
+  expect(await released(2, 'first', 2, 'second')).toEqual([2, -2]);
+  expect(await limiter.acquire('a')).toMatchObject({ allowed: false, count: 2 });
+  await permit.release();
+  expect(await released('renew', 'first', 'abandon', 'first')).toEqual([1, 0]);
+  expect(await countOf(limiter, 'a')).toBe(0);
 });

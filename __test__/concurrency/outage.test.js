@@ -4,7 +4,7 @@ const { startProxy } = require('../support/proxy');
 const { startRedis, stoppedRedis } = require('../support/redis');
 const { record, strictRedis } = require('../support/stores');
 const { admitted, atOnce, sleep, until, verdicts } = require('../support/util');
-const { countOf, loss, open } = require('./support');
+const { askReleased, countOf, loss, open } = require('./support');
 
 const KEY = 'sl:c1:2:a';
 const held = (server) => server.client.zcount(KEY, 0, '+inf');
@@ -95,10 +95,7 @@ test.each([
   await until(async () => (await server.client.zcount(KEY, '-inf', 0)) === 1);
   // Nor if it comes later still.
   const [token] = await server.client.zrange(KEY, 0, 0);
-  const { sha } = require('../../dist/protocol/codec')
-    .codecOf(require('../../dist/platform/node').node)
-    .script('permits', 0);
-  expect(await server.client.evalsha(sha, 1, KEY, 600_000, 2, token, 'claim', token)).toEqual([0, 0]);
+  expect(await askReleased(server, KEY, 600_000, 2, token, 'claim', token)).toEqual([0, 0]);
   expect(await server.client.pttl(KEY)).toBeGreaterThan(0);
 });
 

@@ -4,6 +4,7 @@ const { StoredDenials } = require('../../dist/denials/stored');
 const { Summary } = require('../../dist/denials/summary');
 const { node } = require('../../dist/platform/node');
 const { Keys } = require('../../dist/protocol/keys');
+const { log } = require('../../dist/rules/log');
 const { Connection } = require('../../dist/store/redis/connection');
 const { destinationOf } = require('../../dist/transport/destination');
 const { stopLater } = require('../support/cleanup');
@@ -17,7 +18,7 @@ test.each([1, 2, 3])('no count is too high, or too low by over a 500th of all (s
   const { url } = await startClockProxy(server, new TestClock());
   const connection = Connection.acquire(node, destinationOf(node, url), 20_000);
   stopLater(() => connection.release());
-  const keys = new Keys({ layout: 'compact', prefix: '', name: 'a', longestMs: 1 });
+  const keys = new Keys({ rule: log, prefix: '', name: 'a', longestMs: 1 });
   const stored = new StoredDenials(connection, keys, Number.POSITIVE_INFINITY);
 
   const { below } = seeded(seed);

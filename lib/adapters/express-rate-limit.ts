@@ -9,7 +9,8 @@ import { noteFirstRequest } from '../http/own-counts';
 import { idText } from '../limiter/id';
 import { policyOf } from '../limiter/limiter';
 import { mountOf, type RateMount } from '../limiter/mount';
-import { LIMITER_OPTIONS, type Policy } from '../model/policy';
+import { LIMITER_OPTIONS } from '../limiter/settings';
+import type { Policy } from '../model/policy';
 import type { Decision, Options, RateLimiter } from '../public';
 import { RequestHits } from './express-rate-limit-hits';
 

@@ -5,7 +5,7 @@ import { seconds } from '../http/headers';
 import { hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, OUTAGE_HEADERS, outageError, withBoundedWait } from '../http/limiters';
 import { isClosed } from '../limiter/limiter';
-import { LIMITER_OPTIONS } from '../model/policy';
+import { LIMITER_OPTIONS } from '../limiter/settings';
 import type { Events, Options, RateLimiter, Stats } from '../public';
 import { MergedEvents } from './nestjs-events';
 import { mendGuardsOf, oldThrottler } from './nestjs-guard';

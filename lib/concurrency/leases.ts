@@ -1,127 +1,131 @@
 // Keeps a limiter's permits alive in Redis, notices their loss, and sees to it that they are freed.
 
+import type { RateLimiterError } from '../common/errors';
 import { closed } from '../common/errors';
 import type { Timers } from '../common/timers';
+import type { PermitRequest } from '../model/request';
+import { ABANDON, CLAIM, RELEASE, RENEW } from '../model/request';
 import type { Interruptions } from '../store/redis/interruptions';
-import { StoreFailure } from '../store/store';
+import { Cohorts } from './cohorts';
+import type { Lease } from './lease';
 import { Hold, heldTooLong, lost } from './permit';
-import type { Answer, Steps } from './steps';
 import type { PermitContext } from './store';
 
 const RENEWALS_PER_LEASE = 3;
 /** The holder gives up a little before Redis does, since timers fire late and clocks drift. */
 const TRUSTED_SHARE = 0.95;
 const MAX_RETRY_MS = 1000;
-/** A server that hangs runs what it was sent whenever it wakes. */
+/** How long we try to take back a token in doubt. A server that hangs runs its commands whenever it wakes. */
 const ABANDON_FOR_MS = 600_000;
+const NEVER = Number.POSITIVE_INFINITY;
 
-export interface Ticket {
-  readonly id: string;
-  readonly token: string;
-  /** Whether Redis may have the token. */
-  wasSent: boolean;
-  /** Whether a command that would add the token may still be on its way. */
-  isInDoubt: boolean;
-}
+/** Sends a request for the lease, as `PermitRequest` describes. It rejects with a `StoreFailure`. */
+export type Send = (
+  lease: Lease,
+  operation: PermitRequest['operation'],
+  onDoubt?: () => void,
+) => Promise<number>;
 
-interface Lease {
-  readonly ticket: Ticket;
-  readonly hold: Hold;
-  readonly heldUntil: number;
-  validUntil: number;
-  /** False while the permit runs on the word of `onStoreError`. */
-  isBacked: boolean;
-  isRenewing: boolean;
-  /** The connection's count of them when Redis last had the permit. */
-  interruptions: number;
-}
-
-/** An error reply is the end of a command. Silence is not. */
-export function mayRunLate({ mayHaveRun, error }: StoreFailure): boolean {
-  return mayHaveRun && error.code !== 'STORE_REFUSED' && error.code !== 'WRONG_TYPE';
+/** When a command left, which is no later than Redis began the lease, and the count of interruptions then. */
+export interface Departure {
+  readonly at: number;
+  readonly interruptions: number;
 }
 
 export class Leases {
+  /** How many permits are held. */
+  held = 0;
   readonly #context: PermitContext;
-  readonly #steps: Steps;
+  readonly #send: Send;
+  readonly #onEnd: (id: string) => void;
   readonly #interruptions: Interruptions;
   readonly #timers: Timers;
   readonly #periodMs: number;
+  readonly #retryMs: number;
   readonly #trustedMs: number;
-  readonly #leases = new Set<Lease>();
-  /** Renewals and releases that failed. */
-  readonly #retries = new Map<Ticket, () => unknown>();
-  #isTicking = false;
-  #awaitsRetry = false;
+  readonly #cohorts: Cohorts<Lease>;
+  #tracked = 0;
   #isClosed = false;
 
-  constructor(context: PermitContext, steps: Steps) {
+  constructor(context: PermitContext, interruptions: Interruptions, send: Send, onEnd: (id: string) => void) {
     this.#context = context;
-    this.#steps = steps;
-    this.#interruptions = steps.connection.interruptions;
+    this.#send = send;
+    this.#onEnd = onEnd;
+    this.#interruptions = interruptions;
     this.#timers = context.platform.timers;
     this.#periodMs = context.policy.leaseMs / RENEWALS_PER_LEASE;
+    this.#retryMs = Math.min(this.#periodMs / 2, MAX_RETRY_MS);
     this.#trustedMs = context.policy.leaseMs * TRUSTED_SHARE;
+    this.#cohorts = new Cohorts(this.#timers, this.#periodMs, this.#visit);
   }
 
-  get size(): number {
-    return this.#leases.size;
+  depart(): Departure {
+    return { at: this.#timers.now(), interruptions: this.#interruptions.count };
   }
 
-  /** Whether a lease that was asked for then has not ended yet. */
-  isValid(sentAt: number): boolean {
-    return this.#timers.now() < sentAt + this.#trustedMs;
+  /** Whether a lease that was asked for then has yet to end. */
+  isValid({ at }: Departure): boolean {
+    return this.#timers.now() < at + this.#trustedMs;
   }
 
-  /** `grant` is undefined for a permit that Redis did not give. */
-  start(ticket: Ticket, grant: Answer | undefined, onEnd: () => void): Hold {
+  /** `granted` is undefined for a permit that Redis did not give. */
+  start(lease: Lease, granted: Departure | undefined): Hold {
     const now = this.#timers.now();
-    const lease: Lease = {
-      ticket,
-      hold: new Hold((reason) => {
-        this.#leases.delete(lease);
-        if (this.#leases.size === 0) this.#interruptions.unwatch(this.#writeBack);
-        const freeing = this.free(ticket);
-        onEnd();
-        if (reason) this.#context.onLost(ticket.id, reason);
-        return freeing;
-      }),
-      heldUntil: now + this.#context.policy.maxHoldMs,
-      validUntil: (grant?.sentAt ?? now) + this.#trustedMs,
-      isBacked: grant !== undefined,
-      isRenewing: false,
-      interruptions: grant?.interruptions ?? this.#interruptions.count,
-    };
-    this.#leases.add(lease);
-    this.#interruptions.watch(this.#writeBack);
-    this.#watch(lease);
-    this.#keepTicking();
-    if (!lease.isBacked) this.#retryLater(ticket, () => this.#renew(lease));
-    else if (lease.validUntil < now + 2 * this.#periodMs || this.#mayBeGone(lease)) this.#renew(lease);
+    lease.state = 'held';
+    lease.hold = new Hold((reason) => this.#end(lease, reason));
+    lease.endsAt = now + this.#context.policy.maxHoldMs;
+    this.held++;
+    if (granted) this.#confirm(lease, granted);
+    else this.#carryOn(lease);
+    this.#track(lease);
+    if (granted && (lease.validUntil < now + 2 * this.#periodMs || this.#mayBeGone(lease)))
+      void this.#renew(lease);
     return lease.hold;
   }
 
-  /** Resolves after the first try. */
-  async free(ticket: Ticket, since = this.#timers.now()): Promise<void> {
-    const { id, token, wasSent, isInDoubt } = ticket;
-    this.#retries.delete(ticket);
-    if (!wasSent) return;
-    const outcome = await this.#steps.take(id, isInDoubt ? 'abandon' : 'release', token);
-    if (!(outcome instanceof StoreFailure)) return;
-    const triesForMs = Math.max(this.#context.policy.leaseMs, ticket.isInDoubt ? ABANDON_FOR_MS : 0);
-    if (this.#timers.now() < since + triesForMs) this.#retryLater(ticket, () => this.free(ticket, since));
+  /** Takes note that Redis may add the token, or has done so, with no answer that says so. */
+  doubt(lease: Lease): void {
+    lease.mayBeStored = lease.isInDoubt = true;
+    if (lease.state === 'ended' && !this.#isClosed) void this.free(lease);
   }
 
-  retry(): void {
-    const tasks = [...this.#retries.values()];
-    this.#retries.clear();
-    for (const task of tasks) task();
+  /** Resolves after the first try. */
+  free(lease: Lease): Promise<void> {
+    lease.state = 'ended';
+    // A retry could put a claim that is on its way behind the release.
+    if (lease.sending === CLAIM) lease.mayBeStored = lease.isInDoubt = true;
+    lease.endsAt =
+      this.#timers.now() + Math.max(this.#context.policy.leaseMs, lease.isInDoubt ? ABANDON_FOR_MS : 0);
+    return this.#tryToFree(lease);
   }
 
   close(): void {
     this.#isClosed = true;
-    for (const { hold } of this.#leases) hold.end(closed());
-    this.retry();
+    const error = closed();
+    for (const leases of this.#cohorts.inParts()) {
+      for (const lease of leases)
+        void (lease.state === 'held' ? lease.hold?.end(error) : this.#tryToFree(lease));
+    }
+  }
+
+  #end(lease: Lease, reason: RateLimiterError | undefined): Promise<void> {
+    this.held--;
+    const freeing = this.free(lease);
+    this.#onEnd(lease.id);
+    if (reason) this.#context.onLost(lease.id, reason);
+    return freeing;
+  }
+
+  async #tryToFree(lease: Lease): Promise<void> {
+    this.#untrack(lease);
+    if (!lease.mayBeStored) return;
+    try {
+      await this.#send(lease, lease.isInDoubt ? ABANDON : RELEASE);
+    } catch {
+      if (this.#isClosed || this.#timers.now() >= lease.endsAt) return;
+      lease.retryAt = this.#timers.now() + this.#retryMs;
+      this.#track(lease);
+    }
   }
 
   /** Redis may have restarted, or been replaced, since it last had the permit. */
@@ -129,86 +133,89 @@ export class Leases {
     return lease.interruptions !== this.#interruptions.count;
   }
 
-  readonly #writeBack = (): void => {
-    for (const lease of this.#leases) if (this.#mayBeGone(lease)) this.#renew(lease);
+  readonly #visit = (lease: Lease, now: number, isRenewalDue: boolean): number => {
+    // Retries that are nearly due go along, so that a cohort's share a command.
+    if (now >= lease.retryAt - this.#retryMs / 2 || (isRenewalDue && lease.state === 'held'))
+      void this.#retry(lease);
+    else this.#isAlive(lease, now);
+    return lease.cohort ? nextWorkOf(lease) : NEVER;
   };
 
-  /** One timer for all, so that an id's renewals share a command. */
-  #keepTicking(): void {
-    if (this.#isTicking || this.#leases.size === 0) return;
-    this.#isTicking = true;
-    this.#timers.unrefTimeout(this.#periodMs, () => {
-      this.#isTicking = false;
-      for (const lease of this.#leases) {
-        this.#renew(lease);
-        this.#watch(lease);
-      }
-      this.#keepTicking();
-    });
-  }
+  readonly #writeBack = async (): Promise<void> => {
+    for (const leases of this.#cohorts.inParts()) {
+      const due = leases.filter((lease) => lease.retryAt < NEVER || this.#mayBeGone(lease));
+      await Promise.all(due.map((lease) => this.#retry(lease)));
+      // In an outage the calls may fail without letting the event loop turn.
+      if (due.length > 0) await new Promise<void>(this.#timers.nextTurn);
+    }
+  };
 
-  /** Gives a timer of its own to a permit that may end before the next tick can see to it. */
-  #watch(lease: Lease): void {
-    const leftMs = Math.min(lease.validUntil, lease.heldUntil) - this.#timers.now();
-    if (leftMs > 1.25 * this.#periodMs) return;
-    this.#timers.unrefTimeout(
-      Math.max(1, Math.ceil(leftMs)),
-      () => this.#isAlive(lease) && this.#watch(lease),
-    );
+  #retry(lease: Lease): Promise<void> {
+    return lease.state === 'held' ? this.#renew(lease) : this.#tryToFree(lease);
   }
 
   /** Ends a permit whose time is up. */
-  #isAlive(lease: Lease): boolean {
-    if (!this.#leases.has(lease)) return false;
-    const now = this.#timers.now();
-    if (now >= lease.heldUntil) lease.hold.end(heldTooLong(this.#context.policy.maxHoldMs));
-    else if (now >= lease.validUntil) lease.hold.end(lost('it could not be renewed within leaseSeconds'));
-    return this.#leases.has(lease);
+  #isAlive(lease: Lease, now = this.#timers.now()): boolean {
+    if (lease.state !== 'held') return false;
+    if (now >= lease.endsAt) void lease.hold?.end(heldTooLong(this.#context.policy.maxHoldMs));
+    else if (now >= lease.validUntil)
+      void lease.hold?.end(lost('it could not be renewed within leaseSeconds'));
+    return lease.state === 'held';
   }
 
   async #renew(lease: Lease): Promise<void> {
-    if (!this.#isAlive(lease) || lease.isRenewing) return;
-    const { ticket } = lease;
-    const claims = !lease.isBacked || this.#mayBeGone(lease);
-    const { wasSent } = ticket;
-    [lease.isRenewing, ticket.wasSent] = [true, true];
-    const outcome = await this.#steps.take(ticket.id, claims ? 'claim' : 'renew', ticket.token);
-    lease.isRenewing = false;
-    if (outcome instanceof StoreFailure) {
-      ticket.wasSent = wasSent || outcome.mayHaveRun;
-      ticket.isInDoubt ||= claims && mayRunLate(outcome);
-      if (this.#isAlive(lease)) this.#carryOn(lease);
-    } else if (outcome.holds) {
-      [lease.isBacked, lease.validUntil] = [true, outcome.sentAt + this.#trustedMs];
-      lease.interruptions = outcome.interruptions;
-      if (this.#mayBeGone(lease)) this.#renew(lease);
-    } else if (!claims && this.#mayBeGone(lease)) {
-      // The connection changed while the renewal was on its way.
-      this.#renew(lease);
-    } else {
-      lease.hold.end(lost('Redis no longer has it'));
-    }
+    lease.retryAt = NEVER;
+    if (!this.#isAlive(lease) || lease.sending) return;
+    const operation = lease.isConfirmed && !this.#mayBeGone(lease) ? RENEW : CLAIM;
+    const departure = this.depart();
+    lease.sending = operation;
+    const onDoubt = operation === CLAIM ? () => this.doubt(lease) : undefined;
+    const count = await this.#send(lease, operation, onDoubt).catch(() => undefined);
+    lease.sending = undefined;
+    if (lease.state !== 'held') return;
+    if (count === undefined) return this.#noteFailure(lease);
+    if (count > 0) this.#confirm(lease, departure);
+    else if (operation === CLAIM || !this.#mayBeGone(lease))
+      return lease.hold?.end(lost('Redis no longer has it'));
+    // The connection may have changed while the command was on its way.
+    if (this.#mayBeGone(lease)) await this.#renew(lease);
   }
 
-  /** A policy that gives permits without Redis also lets them run without it. */
-  get #runsWithoutRedis(): boolean {
-    return ['memory', 'allow'].includes(this.#context.policy.onStoreError);
+  #confirm(lease: Lease, { at, interruptions }: Departure): void {
+    lease.isConfirmed = lease.mayBeStored = true;
+    lease.validUntil = at + this.#trustedMs;
+    lease.interruptions = interruptions;
+  }
+
+  #noteFailure(lease: Lease): void {
+    if (!this.#isAlive(lease)) return;
+    // A policy that gives permits without Redis also lets them run without it.
+    if (['memory', 'allow'].includes(this.#context.policy.onStoreError)) this.#carryOn(lease);
+    else lease.retryAt = this.#timers.now() + this.#retryMs;
+    this.#track(lease);
   }
 
   #carryOn(lease: Lease): void {
-    if (this.#runsWithoutRedis)
-      [lease.isBacked, lease.validUntil] = [false, this.#timers.now() + this.#trustedMs];
-    this.#retryLater(lease.ticket, () => this.#renew(lease));
+    lease.isConfirmed = false;
+    lease.validUntil = this.#timers.now() + this.#trustedMs;
+    lease.retryAt = this.#timers.now() + this.#retryMs;
   }
 
-  #retryLater(ticket: Ticket, task: () => unknown): void {
-    if (this.#isClosed) return;
-    this.#retries.set(ticket, task);
-    if (this.#awaitsRetry) return;
-    this.#awaitsRetry = true;
-    this.#timers.unrefTimeout(Math.min(this.#periodMs / 2, MAX_RETRY_MS), () => {
-      this.#awaitsRetry = false;
-      this.retry();
-    });
+  /** Makes sure that the lease is visited when its next work is due. */
+  #track(lease: Lease): void {
+    if (!lease.cohort && this.#tracked++ === 0) this.#interruptions.watch(this.#writeBack);
+    lease.cohort ??= this.#cohorts.add(lease);
+    this.#cohorts.wake(lease.cohort, nextWorkOf(lease));
   }
+
+  #untrack(lease: Lease): void {
+    if (!lease.cohort) return;
+    this.#cohorts.remove(lease, lease.cohort);
+    [lease.cohort, lease.retryAt] = [undefined, NEVER];
+    if (--this.#tracked === 0) this.#interruptions.unwatch(this.#writeBack);
+  }
+}
+
+function nextWorkOf({ state, retryAt, validUntil, endsAt }: Lease): number {
+  return state === 'held' ? Math.min(retryAt, validUntil, endsAt) : retryAt;
 }

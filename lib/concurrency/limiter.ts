@@ -5,43 +5,44 @@ import { fields, limitOf } from '../common/input';
 import { detached } from '../common/recent';
 import { Warnings } from '../common/warnings';
 import { readSignal } from '../limiter/aborts';
-import { Listeners } from '../limiter/events';
+import { Emitter, Listeners } from '../limiter/events';
 import { idText } from '../limiter/id';
+import type { Demand } from '../limiter/line';
 import { MOUNT, type PermitMount } from '../limiter/mount';
 import { Observers } from '../limiter/observers';
+import { Waiters } from '../limiter/waiters';
 import type { Platform } from '../platform/platform';
 import type { ConcurrencyLimiter, ConcurrencyStats, StoreErrorPolicy } from '../public';
 import { testMode } from '../store/memory/sharing';
+import { permitLineSource } from './line';
 import { MemoryPermits } from './memory';
 import { Permit } from './permit';
 import { readSettings, type Settings } from './settings';
 import type { PermitContext, PermitStore } from './store';
-import { Waiters } from './waiters';
 
 const EVENTS = ['degraded', 'recovered', 'decision', 'lost'] as const;
 
 type OpenRedis = (context: PermitContext) => PermitStore;
 
-class PermitLimiter implements ConcurrencyLimiter {
+class PermitLimiter extends Emitter implements ConcurrencyLimiter {
   readonly #settings: Settings;
   readonly #platform: Platform;
   readonly #warnings = new Warnings();
-  readonly #listeners = new Listeners(EVENTS);
+  readonly #listeners: Listeners;
   readonly #tally = { allowed: 0, denied: 0, degraded: 0, lost: 0 };
   readonly #store: PermitStore;
-  readonly #waiters: Waiters;
+  readonly #waiters: Waiters<Demand, Permit>;
   #closing: Promise<void> | undefined;
 
   constructor(policy: Settings, platform: Platform, openRedis: OpenRedis) {
+    const listeners = new Listeners(EVENTS);
+    super(listeners);
+    this.#listeners = listeners;
     const context: PermitContext = {
       platform,
       policy,
       warnings: this.#warnings,
-      observers: new Observers(
-        platform,
-        { name: policy.name, blockMs: 0, clock: undefined },
-        this.#listeners,
-      ),
+      observers: new Observers(platform, policy, listeners),
       onFree: (id) => this.#waiters.wake(id),
       onLost: (id, error) => {
         if (error.code === 'CLOSED') return;
@@ -52,7 +53,7 @@ class PermitLimiter implements ConcurrencyLimiter {
     this.#settings = policy;
     this.#platform = platform;
     this.#store = policy.store === 'redis' && !testMode() ? openRedis(context) : new MemoryPermits(context);
-    this.#waiters = new Waiters(this.#store, policy.maxWaiters);
+    this.#waiters = new Waiters(permitLineSource(this.#store, platform.timers), policy.maxWaiters);
   }
 
   get name(): string {
@@ -76,7 +77,8 @@ class PermitLimiter implements ConcurrencyLimiter {
   async wait(id: unknown, options?: unknown): Promise<Permit> {
     const { limit, signal } = fields('options', options, ['limit', 'signal']);
     const text = this.#admit(id);
-    return this.#decided(text, await this.#waiters.join(text, this.#limitFrom(limit), readSignal(signal)));
+    const demand = { cost: 1, limits: [this.#limitFrom(limit)] };
+    return this.#decided(text, await this.#waiters.join(text, demand, readSignal(signal)));
   }
 
   async ready(): Promise<void> {
@@ -89,9 +91,8 @@ class PermitLimiter implements ConcurrencyLimiter {
   }
 
   close(): Promise<void> {
-    this.#waiters.close();
-    // Later, so that a holder who reacts to its signal finds the limiter closed.
-    this.#closing ??= Promise.resolve().then(async () => void (await this.#store.close()));
+    // The store closes later, so that a holder who reacts to its signal finds the limiter closed.
+    this.#closing ??= this.#waiters.close().then(async () => void (await this.#store.close()));
     return this.#closing;
   }
 
@@ -110,27 +111,8 @@ class PermitLimiter implements ConcurrencyLimiter {
     return this.close();
   }
 
-  on(event: unknown, listener: unknown): this {
-    this.#listeners.add(event, listener, false);
-    return this;
-  }
-
-  once(event: unknown, listener: unknown): this {
-    this.#listeners.add(event, listener, true);
-    return this;
-  }
-
-  off(event: unknown, listener: unknown): this {
-    this.#listeners.remove(event, listener);
-    return this;
-  }
-
-  removeListener(event: unknown, listener: unknown): this {
-    return this.off(event, listener);
-  }
-
   #decided(id: string, permit: Permit): Permit {
-    // `close` frees it, so no work may start on it.
+    // If the limiter has closed meanwhile, that frees the permit, so no work may start on it.
     if (permit.allowed) this.#checkOpen();
     if (permit.allowed) Permit.holdOf(permit).inContext = this.#platform.captureContext();
     this.#tally[permit.allowed ? 'allowed' : 'denied']++;

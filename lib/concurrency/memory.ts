@@ -17,9 +17,8 @@ export class MemoryPermits implements PermitStore {
   constructor(context: PermitContext) {
     const { platform, policy } = context;
     if (policy.store === 'memory') warnIfWorker(platform);
-    const { store, redis, prefix, name } = policy;
     this.#context = context;
-    this.#sharing = new Sharing(platform, 'permits', { store, redis, prefix, name }, new Siblings());
+    this.#sharing = new Sharing(platform, policy, new Siblings());
     this.counts = this.#sharing.counts;
     this.#listen();
     testMode()?.resets.add(() => this.#endAll());
@@ -32,7 +31,7 @@ export class MemoryPermits implements PermitStore {
 
   acquire(id: string, limit: number): Permit {
     const siblings = this.#sharing.current;
-    const count = siblings.counts.of(id);
+    const count = siblings.countOf(id);
     if (count >= limit) return new Permit(limit, count, false);
     const { policy, onLost } = this.#context;
     const cancel = inBackground(policy.maxHoldMs, () => hold.end(heldTooLong(policy.maxHoldMs)));
@@ -43,11 +42,11 @@ export class MemoryPermits implements PermitStore {
       if (reason) onLost(id, reason);
     });
     this.#holds.add(hold);
-    siblings.counts.add(id, 1);
+    siblings.take(id);
     return new Permit(limit, count + 1, false, hold);
   }
 
-  /** Nothing comes free unseen here. The timer only keeps a process that waits alive. */
+  /** Every release here wakes its line, so this timer only keeps the process alive. */
   sleep(_: number, wake: () => void): () => void {
     const timer = setTimeout(wake, MAX_DELAY_MS);
     return () => clearTimeout(timer);

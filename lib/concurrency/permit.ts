@@ -7,9 +7,11 @@ import type { Permit as PublicPermit } from '../public';
 export const lost = (cause: string) => new RateLimiterError('ABORTED', `the permit was lost: ${cause}`);
 export const heldTooLong = (ms: number) => lost(`it was held for maxHoldSeconds of ${ms / 1000}`);
 
+const atOnce: InContext = (task) => task();
+
 export class Hold {
-  /** The holder's, for the listeners that hear of a loss. */
-  inContext: InContext = (task) => task();
+  /** The holder's async context, in which listeners hear of a loss. */
+  inContext: InContext = atOnce;
   readonly #free: (reason?: RateLimiterError) => unknown;
   #controller: AbortController | undefined;
   #reason: RateLimiterError | undefined;
@@ -27,7 +29,7 @@ export class Hold {
     return this.#controller.signal;
   }
 
-  /** With a reason, the holder learns of it before anybody else can have its place. */
+  /** A reason means that the permit is lost. The holder hears so before anybody else can have its place. */
   async end(reason?: RateLimiterError): Promise<void> {
     if (this.#isOver) return;
     this.#isOver = true;
@@ -71,7 +73,7 @@ export class Permit implements PublicPermit {
     return this.#hold.signal;
   }
 
-  /** Bound, so that it can be a listener, and off the instance, so that a permit compares as data. */
+  /** A getter, so that the function works as a listener and a permit still compares as plain data. */
   get release(): () => Promise<void> {
     return () => this.#hold.end();
   }

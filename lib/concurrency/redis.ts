@@ -2,52 +2,66 @@
 
 import { RateLimiterError } from '../common/errors';
 import { shareOf } from '../common/share';
+import { UnderWay } from '../common/under-way';
 import { randomUuid } from '../common/uuid';
 import { identityOf, WeakValues } from '../common/weak';
-import { codecOf } from '../protocol/codec';
-import { Keys } from '../protocol/keys';
+import type { PermitRequest } from '../model/request';
+import { ACQUIRE, RELEASE } from '../model/request';
+import { rethrow, StoreFailure } from '../store/failure';
 import { Outage } from '../store/outage/state';
 import { Connection } from '../store/redis/connection';
-import { StoreFailure } from '../store/store';
-import { destinationOf } from '../transport/destination';
-import { Leases, mayRunLate, type Ticket } from './leases';
+import { linkOf } from '../store/redis/link';
+import { RedisStore } from '../store/redis/store';
+import { Lease } from './lease';
+import type { Departure } from './leases';
+import { Leases } from './leases';
+import type { Hold } from './permit';
 import { Permit } from './permit';
-import { type Answer, Steps } from './steps';
-import { type PermitContext, type PermitStore, Siblings } from './store';
+import type { PermitContext, PermitStore } from './store';
+import { Siblings } from './store';
 
-const siblingsByKeyspace = new WeakValues<string, Siblings>();
+const siblingsByCounts = new WeakValues<string, Siblings>();
 
 export class RedisPermits implements PermitStore {
   readonly counts: string;
   readonly #context: PermitContext;
   readonly #connection: Connection;
+  readonly #redis: RedisStore;
   readonly #siblings: Siblings;
   readonly #outage: Outage;
-  readonly #steps: Steps;
   readonly #leases: Leases;
-  readonly #acquiring = new Set<Promise<unknown>>();
-  readonly #onRecovery = () => this.#leases.retry();
+  readonly #acquiring = new UnderWay();
 
   constructor(context: PermitContext) {
-    const { platform, policy } = context;
-    const destination = destinationOf(platform, policy.redis);
-    const prefix = destination.keyPrefix + policy.prefix;
-    const keys = new Keys({ layout: 'permits', prefix, name: policy.name }, codecOf(platform).hash);
-    this.counts = `${destination.place} ${keys.keyspace}`;
+    const { destination, keys, counts, sharedCounts } = linkOf(context);
+    this.counts = counts;
     this.#context = context;
-    this.#siblings = siblingsByKeyspace.obtain(`${keys.keyspace} ${destination.key}`, () => new Siblings());
+    this.#siblings = siblingsByCounts.obtain(sharedCounts, () => new Siblings());
     this.#siblings.contexts.obtain(identityOf(this), () => context);
-    this.#connection = Connection.acquire(platform, destination, policy.timeoutMs);
-    this.#connection.onRecovery.obtain(identityOf(this), () => this.#onRecovery);
+    this.#connection = Connection.acquire(context.platform, destination, context.policy.timeoutMs);
+    this.#redis = new RedisStore(context, this.#connection, keys);
     this.#outage = new Outage(context, this.#connection, this.#siblings);
-    this.#steps = new Steps(this.#connection, keys, this.#outage, policy.leaseMs);
-    this.#leases = new Leases(context, this.#steps);
+    this.#leases = new Leases(context, this.#connection.interruptions, this.#send, (id) =>
+      this.#siblings.free(id),
+    );
   }
 
-  acquire(id: string, limit: number): Promise<Permit> {
-    const acquiring = this.#acquire(id, limit).finally(() => this.#acquiring.delete(acquiring));
-    this.#acquiring.add(acquiring);
-    return acquiring;
+  async acquire(id: string, limit: number): Promise<Permit> {
+    const lease = new Lease(id);
+    const departure = this.#leases.depart();
+    this.#acquiring.begin();
+    try {
+      const count = await this.#send(lease, ACQUIRE, () => this.#leases.doubt(lease), limit);
+      if (count <= 0) return new Permit(limit, Math.abs(count), false);
+      if (this.#leases.isValid(departure))
+        return new Permit(limit, count, false, this.#hold(lease, departure));
+      lease.mayBeStored = true;
+      throw this.#noteLateAnswer();
+    } catch (failure) {
+      return this.#decideAlone(lease, limit, failure as StoreFailure);
+    } finally {
+      this.#acquiring.end();
+    }
   }
 
   sleep(ms: number, wake: () => void): () => void {
@@ -56,58 +70,75 @@ export class RedisPermits implements PermitStore {
 
   /** Takes and frees a permit of an id that nobody has, which tries every command. */
   async ready(): Promise<void> {
-    const token = randomUuid();
-    const steps = ([1, 'release'] as const).map((action) =>
-      this.#steps.take(`ready:${token}`, action, token),
-    );
-    for (const outcome of await Promise.all(steps)) if (outcome instanceof StoreFailure) throw outcome.error;
+    const lease = new Lease(`ready:${randomUuid()}`);
+    this.#acquiring.begin();
+    try {
+      await this.#send(lease, ACQUIRE);
+      await this.#send(lease, RELEASE);
+    } catch (failure) {
+      rethrow(failure);
+    } finally {
+      this.#acquiring.end();
+    }
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.#acquiring);
+    await this.#acquiring.drain();
     this.#leases.close();
-    await this.#steps.drain();
+    await this.#redis.close();
     this.#outage.close();
     this.#siblings.contexts.delete(identityOf(this));
-    this.#connection.onRecovery.delete(identityOf(this));
     this.#connection.release();
   }
 
   gauges() {
-    return { held: this.#leases.size, pending: this.#steps.pending, storeErrors: this.#outage.failures };
+    return { held: this.#leases.held, pending: this.#redis.pending, storeErrors: this.#outage.failures };
   }
 
-  async #acquire(id: string, limit: number): Promise<Permit> {
-    const ticket = { id, token: randomUuid(), wasSent: true, isInDoubt: false };
-    this.#connection.interruptions.writeBackFirst();
-    const outcome = await this.#steps.take(id, limit, ticket.token, this.#context.policy.maxWaitMs);
-    if (outcome instanceof StoreFailure) {
-      ticket.wasSent = ticket.isInDoubt = mayRunLate(outcome);
-      return this.#decideAlone(ticket, limit, outcome.error);
-    }
-    const { holds, count, sentAt } = outcome;
-    if (!holds) return new Permit(limit, count, false);
-    if (this.#leases.isValid(sentAt)) return new Permit(limit, count, false, this.#hold(ticket, outcome));
-    // Another process may have the place by now.
-    const late = new RateLimiterError('STORE_TIMEOUT', "Redis's answer came after leaseSeconds had passed");
-    this.#outage.noteFailure(new StoreFailure(late, true, false));
-    return this.#decideAlone(ticket, limit, late);
+  /** All but `ACQUIRE` is urgent, since no flood of new calls may cost a holder its permit. */
+  readonly #send = (
+    { id, token }: Lease,
+    operation: PermitRequest['operation'],
+    onDoubt?: () => void,
+    limit = 1,
+  ) => {
+    const { policy } = this.#context;
+    const request = {
+      policy,
+      operation,
+      cost: 1,
+      limits: [limit],
+      parameters: token,
+      isUrgent: operation !== ACQUIRE,
+      onDoubt,
+    };
+    return this.#outage.watch(this.#redis.change(id, request), true);
+  };
+
+  /** The permit's lease has run out on the way, so another process may have its place by now. */
+  #noteLateAnswer(): StoreFailure {
+    const error = new RateLimiterError('STORE_TIMEOUT', "Redis's answer came after leaseSeconds had passed");
+    const failure = new StoreFailure(error, true, false);
+    this.#outage.noteFailure(failure);
+    return failure;
   }
 
-  #decideAlone(ticket: Ticket, limit: number, error: RateLimiterError): Permit {
+  #decideAlone(lease: Lease, limit: number, failure: StoreFailure): Permit {
     const { onStoreError, outageShare } = this.#context.policy;
-    const count = this.#siblings.counts.of(ticket.id);
+    const count = this.#siblings.countOf(lease.id);
     const inForce = onStoreError === 'memory' ? shareOf(limit, outageShare) : limit;
-    // A flood that overflows the queue must not earn a second allowance from memory.
-    const fits = onStoreError === 'memory' && count < inForce && error.code !== 'QUEUE_FULL';
-    if (fits || onStoreError === 'allow') return new Permit(inForce, count + 1, true, this.#hold(ticket));
-    this.#leases.free(ticket);
-    if (onStoreError === 'throw') throw error;
-    return new Permit(inForce, count, true);
+    try {
+      const answer = this.#outage.answerTo(failure);
+      if (answer === 'deny' || (answer === 'memory' && count >= inForce))
+        return new Permit(inForce, count, true);
+      return new Permit(inForce, count + 1, true, this.#hold(lease, undefined));
+    } finally {
+      if (lease.state !== 'held') void this.#leases.free(lease);
+    }
   }
 
-  #hold(ticket: Ticket, grant?: Answer) {
-    this.#siblings.counts.add(ticket.id, 1);
-    return this.#leases.start(ticket, grant, () => this.#siblings.free(ticket.id));
+  #hold(lease: Lease, granted: Departure | undefined): Hold {
+    this.#siblings.take(lease.id);
+    return this.#leases.start(lease, granted);
   }
 }

@@ -2,9 +2,13 @@
 
 import { invalid } from '../common/errors';
 import { duration, fields, isInfinite, limitOf } from '../common/input';
-import { type Policy, readPolicy } from '../model/policy';
+import { readPolicy } from '../limiter/settings';
+import type { Policy } from '../model/policy';
+import { permits } from '../rules/permits';
 
-const STORE_OPTIONS = [
+export const CONCURRENCY_OPTIONS = [
+  'leaseSeconds',
+  'maxHoldSeconds',
   'store',
   'redis',
   'onStoreError',
@@ -16,11 +20,9 @@ const STORE_OPTIONS = [
   'maxWaiters',
 ] as const;
 
-export const CONCURRENCY_OPTIONS = ['leaseSeconds', 'maxHoldSeconds', ...STORE_OPTIONS] as const;
-
 const [MIN_LEASE_MS, MAX_LEASE_MS] = [100, 86_400_000];
 
-export interface Settings extends Pick<Policy, (typeof STORE_OPTIONS)[number]> {
+export interface Settings extends Policy {
   readonly limit: number;
   readonly leaseMs: number;
   readonly maxHoldMs: number;
@@ -35,7 +37,7 @@ export function readSettings(givenLimit: unknown, options: unknown): Settings {
     throw invalid('leaseSeconds', leaseSeconds, `from ${MIN_LEASE_MS / 1000} to ${MAX_LEASE_MS / 1000}`);
   }
   return {
-    ...readPolicy(limit, leaseSeconds, { ...storeOptions, name }),
+    ...readPolicy(limit, leaseSeconds, { ...storeOptions, name }, permits),
     limit,
     leaseMs,
     maxHoldMs: isInfinite(maxHoldSeconds)

@@ -1,9 +1,6 @@
-import type { Warnings } from '../common/warnings';
 import { WeakValues } from '../common/weak';
-import type { Observers } from '../limiter/observers';
-import type { Platform } from '../platform/platform';
 import type { RateLimiterError } from '../public';
-import type { Backend, MaybePromise } from '../store/store';
+import type { Backend, MaybePromise, StoreContext } from '../store/store';
 import type { Permit } from './permit';
 import type { Settings } from './settings';
 
@@ -18,42 +15,34 @@ export interface PermitStore extends Pick<Backend, 'counts' | 'shareWithin'> {
 }
 
 /** What a limiter shares with its store. */
-export interface PermitContext {
-  readonly platform: Platform;
+export interface PermitContext extends StoreContext {
   readonly policy: Settings;
-  readonly warnings: Warnings;
-  readonly observers: Pick<Observers, 'degraded' | 'recovered'>;
   /** A permit of this process has ended. */
   onFree(id: string): void;
   onLost(id: string, reason: RateLimiterError): void;
 }
 
-/** How many permits this process holds of each id. */
-class Counts {
-  readonly #byId = new Map<string, number>();
-
-  of(id: string): number {
-    return this.#byId.get(id) ?? 0;
-  }
-
-  add(id: string, change: number): void {
-    const count = this.of(id) + change;
-    if (count > 0) this.#byId.set(id, count);
-    else this.#byId.delete(id);
-  }
-}
-
-/** What a process's limiters share if they share permits. */
+/** What the limiters of one process have in common if they share permits. */
 export class Siblings {
-  readonly counts = new Counts();
   readonly contexts = new WeakValues<unknown, PermitContext>();
   hasWarned = false;
+  readonly #counts = new Map<string, number>();
+
+  /** How many permits of the id this process holds. */
+  countOf(id: string): number {
+    return this.#counts.get(id) ?? 0;
+  }
+
+  take(id: string): void {
+    this.#counts.set(id, this.countOf(id) + 1);
+  }
 
   free(id: string): void {
-    this.counts.add(id, -1);
+    if (this.countOf(id) > 1) this.#counts.set(id, this.countOf(id) - 1);
+    else this.#counts.delete(id);
     for (const { onFree } of this.contexts.values()) onFree(id);
   }
 
-  /** The timer that renews a permit keeps this alive already. */
+  /** There is nothing to do, since the timer that renews a permit keeps this alive. */
   keep(): void {}
 }

@@ -1,7 +1,8 @@
 // Sends a process's denials to Redis, beside the decisions: its failures are no outage of theirs.
 
 import type { DeniedId } from '../public';
-import type { StoreContext, StoreFailure } from '../store/store';
+import type { StoreFailure } from '../store/failure';
+import type { StoreContext } from '../store/store';
 import { SLICE_MS } from './hour';
 import type { StoredDenials } from './stored';
 import { Summary } from './summary';

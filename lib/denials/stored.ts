@@ -5,8 +5,8 @@ import { fromUtf8 } from '../common/utf8';
 import type { Keys } from '../protocol/keys';
 import { textOf } from '../protocol/resp';
 import type { DeniedId } from '../public';
+import { StoreFailure } from '../store/failure';
 import type { Connection } from '../store/redis/connection';
-import { StoreFailure } from '../store/store';
 import { SLICES, sliceAt } from './hour';
 import type { Summary } from './summary';
 

@@ -2,8 +2,9 @@
 
 import { wholeNumber } from '../common/input';
 import type { DeniedId } from '../public';
+import type { StoreFailure } from '../store/failure';
 import { testMode } from '../store/memory/sharing';
-import type { Backend, StoreContext, StoreFailure } from '../store/store';
+import type { Backend, StoreContext } from '../store/store';
 import { Hour } from './hour';
 import { labelOf } from './label';
 import { Reporter } from './reporter';

@@ -1,4 +1,4 @@
-// The Rust memory store, native or wasm, and the array that drives it. `src/engine/memory/mod.rs` mirrors it.
+// The Rust memory store, native or wasm, and the array that drives it. `src/memory/mod.rs` mirrors it.
 
 export const COMMAND = 0;
 export const NOW = 1;
@@ -6,9 +6,9 @@ export const SIZE = 2;
 export const KEYS = 3;
 export const EVICTED = 4;
 export const REQUEST = 5;
-export const ANSWER = 29;
-const ID = 49;
-export const SHARED_LENGTH = 176;
+export const ANSWER = 37;
+const ID = 67;
+export const SHARED_LENGTH = 194;
 
 export const APPLY = 0;
 const FOLD_ID = 1;
@@ -16,6 +16,12 @@ export const SWEEP = 2;
 export const CLEAR = 3;
 
 const DIGEST_CODE_UNITS = 8;
+
+export interface EngineSettings {
+  readonly rule: { readonly number: number };
+  readonly longestMs: number;
+  readonly maxKeys: number;
+}
 
 export abstract class Engine {
   numbers!: Float64Array;

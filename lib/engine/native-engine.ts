@@ -1,4 +1,5 @@
 import type { Addon } from '../addon';
+import type { EngineSettings } from './engine';
 import { Engine, SHARED_LENGTH } from './engine';
 
 export class NativeEngine extends Engine {
@@ -6,9 +7,9 @@ export class NativeEngine extends Engine {
   /** Rust frees the store when this is collected. */
   readonly owner: unknown;
 
-  constructor(addon: Addon, longestMs: number, maxKeys: number) {
+  constructor(addon: Addon, { rule, longestMs, maxKeys }: EngineSettings) {
     super();
     this.share(new ArrayBuffer(8 * SHARED_LENGTH), 0);
-    [this.run, this.owner] = addon.openMemory(longestMs, maxKeys, this.numbers);
+    [this.run, this.owner] = addon.openMemory(rule.number, longestMs, maxKeys, this.numbers);
   }
 }

@@ -1,9 +1,10 @@
+import type { EngineSettings } from './engine';
 import { Engine, SHARED_LENGTH } from './engine';
 import { wasmModule } from './wasm-module';
 
 interface Exports {
   readonly memory: WebAssembly.Memory;
-  open(longestMs: number, maxKeys: number, length: number, low: bigint, high: bigint): number;
+  open(rule: number, longestMs: number, maxKeys: number, length: number, low: bigint, high: bigint): number;
   run(): void;
 }
 
@@ -11,11 +12,11 @@ export class WasmEngine extends Engine {
   readonly #exports: Exports;
   readonly #address: number;
 
-  constructor(longestMs: number, maxKeys: number) {
+  constructor({ rule, longestMs, maxKeys }: EngineSettings) {
     super();
     const [low, high] = crypto.getRandomValues(new BigUint64Array(2));
     this.#exports = new WebAssembly.Instance(wasmModule()).exports as unknown as Exports;
-    this.#address = this.#exports.open(longestMs, maxKeys, SHARED_LENGTH, low, high);
+    this.#address = this.#exports.open(rule.number, longestMs, maxKeys, SHARED_LENGTH, low, high);
     this.share(this.#exports.memory.buffer, this.#address);
   }
 

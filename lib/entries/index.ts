@@ -1,6 +1,6 @@
 import { RateLimiterError } from '../common/errors';
 import { Limiter, type Runtime } from '../limiter/limiter';
-import { readPolicy } from '../model/policy';
+import { readPolicy } from '../limiter/settings';
 import { node } from '../platform/node';
 import type { RateLimiter as Public } from '../public';
 import { openMemory } from '../store/memory/open';

@@ -4,7 +4,7 @@ import { RedisPermits } from '../concurrency/redis';
 import { DenialTracker } from '../denials/tracker';
 import { wasmModule } from '../engine/wasm-module';
 import { Limiter, type Runtime } from '../limiter/limiter';
-import { readPolicy } from '../model/policy';
+import { readPolicy } from '../limiter/settings';
 import { portable } from '../platform/portable';
 import { codecOf } from '../protocol/codec';
 import type { RateLimiter as Public } from '../public';

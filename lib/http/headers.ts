@@ -9,7 +9,7 @@ export type HeaderFormat = (typeof FORMATS)[number];
 const FIELDS = ['RateLimit', 'X-RateLimit']
   .flatMap((start) => [`${start}-Limit`, `${start}-Remaining`, `${start}-Reset`])
   .concat('RateLimit', 'RateLimit-Policy');
-/** Each gives the RateLimit field a form of its own. */
+/** These formats each write the RateLimit field in another form, so no two can go together. */
 const RIVALS = ['draft-7', 'draft-8', 'draft-12'] as const;
 
 /** How the formats that list windows by name begin the two parameters of a usage. */
@@ -85,7 +85,7 @@ export class HeaderWriter<Response> {
     }
   }
 
-  /** For one of several limits that is not the deciding one, which alone the older formats describe. */
+  /** For a limit that did not decide. Only the formats with lists show it. */
   writeListed(response: Response, decision: Decision): void {
     if (this.#list) this.#writeLists(response, decision, this.#list);
   }

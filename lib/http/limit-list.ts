@@ -3,7 +3,9 @@
 import { invalid, misuse, RateLimiterError } from '../common/errors';
 import { defined, fields, optionalName } from '../common/input';
 import { MAX_ENTRIES } from '../limiter/group';
-import { LIMITER_OPTIONS, refusedOnZset } from '../model/policy';
+import { LIMITER_OPTIONS } from '../limiter/settings';
+import { keyspaceOf } from '../model/policy';
+import { requireFeature } from '../model/rule';
 import type { RateLimiter } from '../public';
 import { type OpenedLimiter, openLimiter, storeOptionsOf } from './limiters';
 import { ENTRY_OPTIONS, type GateOptions } from './options';
@@ -32,8 +34,10 @@ function readEntries(given: Settings): Settings[] {
   const entries: Settings[] = Array.from(limits, (entry, index) =>
     defined(fields(`limits[${index}]`, entry ?? null, ENTRY_OPTIONS)),
   );
-  const common = defined(Object.fromEntries(LIMITER_OPTIONS.map((field) => [field, given[field]])));
-  // Then the options have no limiter to shape, which `openLimiter` says.
+  const common = defined(
+    Object.fromEntries(LIMITER_OPTIONS.map((field) => [field, given[field as keyof Settings]])),
+  );
+  // With only ready limiters the common options would do nothing. They are passed on for `openLimiter` to refuse.
   if (entries.every(({ limiter }) => limiter)) return entries.map((entry) => ({ ...common, ...entry }));
 
   const name = optionalName('name', given.name);
@@ -45,12 +49,12 @@ function readEntries(given: Settings): Settings[] {
 
 /** What `consumeAll` would refuse on each request, or what would count differently in Redis and in memory. */
 function checkBeside(earlier: readonly OpenedLimiter[], { limiter, policy }: OpenedLimiter): void {
-  if (policy?.layout === 'zset') throw refusedOnZset('limits');
+  if (policy) requireFeature(policy.rule, 'groups', 'limits');
   for (const [index, other] of earlier.entries()) {
     const theirs = other.policy;
     if (!policy || !theirs || other.limiter === limiter) continue;
     if (policy.store !== theirs.store) throw misuse(`it is on another store than limits[${index}]`);
-    if ((['prefix', 'name', 'longestMs'] as const).every((field) => policy[field] === theirs[field])) {
+    if (keyspaceOf(policy) === keyspaceOf(theirs)) {
       throw misuse(`it cannot be told from limits[${index}]; give each its own name`);
     }
   }

@@ -6,8 +6,10 @@ import { MAX_DELAY_MS } from '../common/timers';
 import { warn } from '../common/warnings';
 import { policyOf } from '../limiter/limiter';
 import { mountOf, type RateMount } from '../limiter/mount';
-import { DEFAULT_TIMEOUT_MS, defaultPrefix, LIMITER_OPTIONS, type Policy } from '../model/policy';
+import { DEFAULT_TIMEOUT_MS, LIMITER_OPTIONS } from '../limiter/settings';
+import type { Policy } from '../model/policy';
 import type { Decision, Numeric, Options, RateLimiter, Window } from '../public';
+import { ruleFor } from '../rules/algorithms';
 import { withOwnCounts } from './own-counts';
 
 export interface LimitOptions extends Options {
@@ -23,7 +25,7 @@ export const LIMIT_OPTIONS: readonly string[] = ['limit', 'windowInSeconds', 'wi
 
 export interface OpenedLimiter {
   readonly limiter: RateLimiter;
-  /** As the options ask for it. The limiter's may have a number in its name. */
+  /** The policy that the options ask for. The limiter's own may have a number added to its name. */
   readonly policy: Policy | undefined;
   /** Waits for the requests under way, and closes the limiter unless it is the user's own. */
   close(): Promise<void>;
@@ -32,7 +34,7 @@ export interface OpenedLimiter {
 const TIMEOUTS_PER_WAIT = 4;
 export const OUTAGE_HEADERS = { 'Retry-After': '1' } as const;
 
-/** A client awaits each of these calls, so unlike the class's they get a bound by default. */
+/** A client awaits each of a middleware's calls, so they get a `maxWaitMs` by default. */
 export function withBoundedWait(options: Options): Options {
   if (options.maxWaitMs !== undefined) return options;
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = options;
@@ -49,25 +51,25 @@ export function storeOptionsOf(limiter: unknown): Options {
   return {
     ...{ store, onStoreError, outageShare, timeoutMs, maxWaitMs, denyCacheMs, maxKeys, maxWaiters, clock },
     redis: redis as Options['redis'],
-    prefix: policy.layout === 'compact' ? prefix : undefined,
+    prefix: policy.rule.hasForeignKeys ? undefined : prefix,
   };
 }
 
-/** A dry run's charges and blocks would deny a live limit's clients, wherever that limit is made. */
+/** A dry run gets keys of its own, or its charges and blocks would deny a live limit's clients. */
 function apartIfDryRun(options: Options, dryRun: unknown): Options {
-  const { prefix = defaultPrefix(options.layout) } = options;
+  const { prefix = ruleFor({ ...options }).defaultPrefix } = options;
   return dryRun === true && typeof prefix === 'string'
     ? { ...options, prefix: `${prefix}dry-run:` }
     : options;
 }
 
 function apartIfUnnamed(Limiter: typeof RateLimiter, asked: RateLimiter, options: Options): RateLimiter {
-  const { windows, layout } = policyOf(asked) as Policy;
+  const { windows, rule } = policyOf(asked) as Policy;
   const limit = windows.map((window) => `${window.limit} per ${window.seconds} s`).join(' and ');
   return withOwnCounts(asked, { isNamed: options.name !== undefined, limit }, (name) => {
     // Headers keep the windows' own names.
     const same = windows.map((one) => ({ name: one.name, limit: one.limit, windowInSeconds: one.seconds }));
-    if (layout !== 'zset') return new Limiter(same, { ...options, name });
+    if (!rule.hasForeignKeys) return new Limiter(same, { ...options, name });
     // These keys are those of other code too, so they cannot be numbered.
     warn('SHARED_COUNT', 'two middlewares share their sorted sets in Redis. Give each its own `prefix`.');
     return asked;
@@ -93,7 +95,9 @@ export function openLimiter(
     throw invalid('windows', windows, 'an array of windows');
   if (typeof limit === 'function') throw invalid('limit', limit, 'a number (limitFor takes a function)');
 
-  const flat: Options = Object.fromEntries(LIMITER_OPTIONS.map((field) => [field, given[field]]));
+  const flat: Options = Object.fromEntries(
+    LIMITER_OPTIONS.map((field) => [field, given[field as keyof Options]]),
+  );
   const options = apartIfDryRun(withBoundedWait(flat), given.dryRun);
   const single = { limit, windowInSeconds } as Window;
   const asked = windows

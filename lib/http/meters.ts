@@ -3,7 +3,7 @@
 import { misuse } from '../common/errors';
 import { defined, optionalFunction } from '../common/input';
 import { policyOf } from '../limiter/limiter';
-import { refusedOnZset } from '../model/policy';
+import { requireFeature } from '../model/rule';
 import type { CallOptions, Decision, RateLimiter } from '../public';
 import { cappedLimit } from './host-values';
 import { isOutageDenial } from './limiters';
@@ -17,12 +17,13 @@ export function readMeters<Request, Response>(
   limiters: readonly RateLimiter[],
   { limits, key, cost, limitFor, actualCost }: GateOptions<Request, Response>,
 ): Meter<Request, Response>[] {
-  if (actualCost && policyOf(limiters[0])?.layout === 'zset') throw refusedOnZset('actualCost');
+  const rule = policyOf(limiters[0])?.rule;
+  if (actualCost && rule) requireFeature(rule, 'settling', 'actualCost');
   if (limits === undefined) return [{ limiter: limiters[0], key, cost, limitFor, actualCost }];
   if (limitFor) throw misuse('limitFor cannot go with limits; set it in an entry');
   return limits.map((entry, index) => {
     for (const field of METERING) optionalFunction(`limits[${index}].${field}`, entry[field]);
-    // Or a count of requests could be settled in tokens.
+    // Otherwise a count of requests could be settled in tokens.
     if (actualCost && entry.cost && !entry.actualCost) {
       throw misuse(
         `limits[${index}] has a cost of its own, which the actualCost beside limits may not measure; set actualCost in each entry that needs it`,

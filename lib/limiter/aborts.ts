@@ -8,7 +8,7 @@ function aborted(signal: AbortSignal): RateLimiterError {
   return error;
 }
 
-/** Throws for anything but a signal that has not fired, or nothing. */
+/** Throws if the value is no signal, or one that has fired. */
 export function readSignal(value: unknown): AbortSignal | undefined {
   const signal = value as AbortSignal | undefined;
   if (signal !== undefined && typeof signal?.addEventListener !== 'function')
@@ -23,7 +23,7 @@ const bySignal = new WeakMap<AbortSignal, Set<OnAbort>>();
 function onAbort(event: Event): void {
   const signal = event.target as AbortSignal;
   const error = aborted(signal);
-  // From the back of a line, so that no waiter gets a turn only to lose it.
+  // The last waiter leaves first, or each would move to the front and ask before it leaves.
   for (const task of [...(bySignal.get(signal) ?? [])].reverse()) task(error);
 }
 

@@ -1,4 +1,4 @@
-// Node's EventEmitter is not there in browsers and workers, and lets a listener's error through.
+// Our own emitter, since browsers lack Node's, and since a listener's error must not fail a decision.
 
 import { invalid, messageOf } from '../common/errors';
 import { choice } from '../common/input';
@@ -59,6 +59,34 @@ export class Listeners {
   #replace(subscriptions: Subscription[]): void {
     this.#subscriptions = subscriptions;
     this.hearDecisions = subscriptions.some(({ event }) => event === 'decision');
+  }
+}
+
+/** The methods by which users listen. */
+export class Emitter {
+  readonly #listeners: Listeners;
+
+  constructor(listeners: Listeners) {
+    this.#listeners = listeners;
+  }
+
+  on(event: unknown, listener: unknown): this {
+    this.#listeners.add(event, listener, false);
+    return this;
+  }
+
+  once(event: unknown, listener: unknown): this {
+    this.#listeners.add(event, listener, true);
+    return this;
+  }
+
+  off(event: unknown, listener: unknown): this {
+    this.#listeners.remove(event, listener);
+    return this;
+  }
+
+  removeListener(event: unknown, listener: unknown): this {
+    return this.off(event, listener);
   }
 }
 

@@ -1,24 +1,24 @@
 // `consumeAll`: several limits, charged all or not at all.
 
 import { invalid, misuse, unsupported } from '../common/errors';
-import { type Fields, fields } from '../common/input';
 import type { UnderWay } from '../common/under-way';
-import { chargeOf, NO_CHARGE } from '../model/decision';
-import { refusedOnZset } from '../model/policy';
-import { CHECK, type Request } from '../model/request';
+import { chargeOf } from '../model/decision';
+import { NO_CHARGE } from '../model/numbers';
+import type { DecisionRequest } from '../model/request';
+import { CHECK } from '../model/request';
+import { requireFeature } from '../model/rule';
 import type { Decision, GroupDecision } from '../public';
 import type { Backend, MaybePromise } from '../store/store';
 import type { Ledger } from './ledger';
 import type { Observers } from './observers';
 
 export const MAX_ENTRIES = 16;
-const ENTRY_FIELDS = ['limiter', 'id', 'cost', 'limit'];
 const PATHS = Array.from({ length: MAX_ENTRIES }, (_, index) => `entries[${index}]`);
 
 /** One entry, with the parts of its limiter that a group needs. */
 export interface Member {
   readonly id: string;
-  readonly request: Request;
+  readonly request: DecisionRequest;
   readonly backend: Backend;
   readonly ledger: Ledger;
   readonly observers: Observers;
@@ -28,16 +28,16 @@ export interface Member {
 const isAllowed = ({ allowed }: Decision) => allowed;
 const isCharged = (decision: Decision) => chargeOf(decision).generation !== NO_CHARGE;
 
-export function readMembers(entries: unknown, memberOf: (entry: Fields, path: string) => Member): Member[] {
+export function readMembers(entries: unknown, memberOf: (entry: unknown, path: string) => Member): Member[] {
   if (!Array.isArray(entries) || entries.length > MAX_ENTRIES) {
     throw invalid('entries', entries, `an array of up to ${MAX_ENTRIES} of { limiter, id, cost, limit }`);
   }
   const members: Member[] = [];
   for (const entry of entries) {
     const path = PATHS[members.length];
-    const member = memberOf(fields(path, entry ?? null, ENTRY_FIELDS), path);
+    const member = memberOf(entry, path);
     const { id, backend, request } = member;
-    if (request.policy.layout === 'zset') throw refusedOnZset('consumeAll');
+    requireFeature(request.policy.rule, 'groups', 'consumeAll');
     if (members.length > 0 && backend.target !== members[0].backend.target) {
       throw unsupported(
         `${path} is on another store or Redis target than entries[0], so they cannot be charged together`,
@@ -75,9 +75,9 @@ export function outcomeOf(members: readonly Member[], decisions: Decision[]): Gr
   return { allowed, retryAfterMs, degraded: decisions.some(({ degraded }) => degraded), decisions };
 }
 
-/** One step, since nothing else runs between the checks and the charges, and time only frees room. */
+/** This is atomic: nothing else runs between the checks and the charges, and passing time only frees room. */
 function decideLocally(members: readonly Member[], isOffline: boolean): Decision[] {
-  const decide = (change: Partial<Request>) =>
+  const decide = (change: Partial<DecisionRequest>) =>
     members.map(
       ({ id, request, backend }) =>
         backend.store.decide(id, { ...request, ...change, isOffline }) as Decision,
@@ -114,7 +114,7 @@ async function completeOnRedis(
   return allOrNone(members, charging, first);
 }
 
-/** Refunds what was charged unless all were allowed, and then gives those entries' `checks` in their place. */
+/** Unless all were allowed, refunds the entries that were charged. Their `checks` then stand for their decisions. */
 async function allOrNone(
   members: readonly Member[],
   asking: MaybePromise<Decision>[],

@@ -1,7 +1,7 @@
 import type { Warnings } from '../common/warnings';
 
 const ANY_OBJECT = '[object Object]';
-/** Also a promise that nobody awaited. */
+/** The text of a plain object, or of a promise that nobody awaited. */
 const NAMELESS = /^\[object \w+\]$/;
 
 /** An id as a template string shows it. Ids come from requests, so this never throws. */
@@ -10,7 +10,7 @@ export function idText(id: unknown, warnings: Warnings): string {
   try {
     text = `${id}`;
   } catch {
-    // Such as `?user[toString]=1`, which joins the other objects.
+    // An object with no text, as from `?user[toString]=1`, counts as any other object.
   }
   if (id === undefined || id === null || NAMELESS.test(text)) {
     warnings.once(

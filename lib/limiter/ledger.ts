@@ -1,8 +1,9 @@
 // What may follow a charge: refunds, a receipt, and one settlement.
 
 import { misuse } from '../common/errors';
-import { type Charge, chargeOf, NO_CHARGE } from '../model/decision';
-import { refusedOnZset } from '../model/policy';
+import { type Charge, chargeOf } from '../model/decision';
+import { NO_CHARGE } from '../model/numbers';
+import type { Policy } from '../model/policy';
 import {
   digestOf,
   type Hash,
@@ -12,38 +13,34 @@ import {
   receiptLifeMs,
   writeReceipt,
 } from '../model/receipt';
-import {
-  firstTry,
-  type Once,
-  OVERDRAW,
-  REFUND,
-  type Request,
-  SETTLED_BEFORE,
-  TOO_OLD,
-} from '../model/request';
-import { type Backend, rethrow, StoreFailure } from '../store/store';
+import type { Correction } from '../model/request';
+import { basicsOf, firstTry, type Once, OVERDRAW, REFUND, SETTLED_BEFORE, TOO_OLD } from '../model/request';
+import { requireFeature } from '../model/rule';
+import { rethrow, StoreFailure } from '../store/failure';
+import type { Backend } from '../store/store';
 
-type Hit = Pick<Request, 'generation' | 'hitTime' | 'isOffline'> & Pick<Charge, 'id' | 'admission'>;
+type Hit = Pick<Charge, 'id' | 'generation' | 'hitTime' | 'isOffline' | 'parameters'> &
+  Pick<Correction, 'admission'>;
 
-/** Charges that take no more refunds: each one's receipt, or null if it was settled without one. */
+/** Charges that take no more refunds. The value is the receipt, or null if the charge was settled without one. */
 const closedCharges = new WeakMap<Charge, string | null>();
 
 export class Ledger {
   readonly #backend: Backend;
-  readonly #base: Request;
+  readonly #policy: Policy;
   readonly #hash: Hash;
   readonly #onRoom: (id: string) => void;
 
-  constructor(backend: Backend, base: Request, hash: Hash, onRoom: (id: string) => void) {
+  constructor(backend: Backend, policy: Policy, hash: Hash, onRoom: (id: string) => void) {
     this.#backend = backend;
-    this.#base = base;
+    this.#policy = policy;
     this.#hash = hash;
     this.#onRoom = onRoom;
   }
 
   chargeOf(decision: unknown): Charge {
     const charge = chargeOf(decision);
-    if (charge?.policy === this.#base.policy) return charge;
+    if (charge?.policy === this.#policy) return charge;
     if (decision instanceof Promise) throw misuse('decision is a promise; await it first');
     if (typeof decision === 'object' && decision !== null && 'decisions' in decision)
       throw misuse("decision is a whole group's result; pass one of its `decisions`");
@@ -57,7 +54,7 @@ export class Ledger {
   async refund(charge: Charge, most = Number.POSITIVE_INFINITY): Promise<number> {
     const wanted = take(charge, most);
     try {
-      // What a budget has yet to write must not be written whole.
+      // A budget's hit from an outage will be written, so its refund must be kept too.
       return wanted && (await this.#adjust(charge, -wanted, undefined, charge.admission !== undefined));
     } catch (failure) {
       if (!(failure instanceof StoreFailure)) throw failure;
@@ -67,7 +64,7 @@ export class Ledger {
     }
   }
 
-  /** A whole refund that nobody would try again, and that therefore waits out an outage. */
+  /** Refunds the whole charge. Nobody would try this again, so it waits out an outage. */
   async takeBack(charge: Charge): Promise<void> {
     const units = take(charge, charge.units);
     if (units > 0) await this.#adjust(charge, -units, undefined, true);
@@ -90,7 +87,7 @@ export class Ledger {
     const change = changeTo(charge, actualCost);
     if (change === 0) return true;
     // A caller that tries again must have the same token.
-    const once = mayWait ? undefined : firstTry({ ...this.#base, operation: operationFor(change) });
+    const once = mayWait ? undefined : firstTry({ policy: this.#policy, operation: operationFor(change) });
     try {
       await this.#adjust(charge, change, once, mayWait);
       return true;
@@ -108,7 +105,7 @@ export class Ledger {
   }
 
   get #throws(): boolean {
-    return this.#base.policy.onStoreError === 'throw';
+    return this.#policy.onStoreError === 'throw';
   }
 
   #issue(charge: Charge, token: string): string {
@@ -123,6 +120,8 @@ export class Ledger {
       ...charge,
       owner: digestOf(this.#hash, this.#backend.keyspace()),
       fallback: charge.isOffline ? digestOf(this.#hash, this.#backend.fallbackName()) : '',
+      parameters:
+        `${charge.parameters}` === `${this.#policy.terms.parameters}` ? undefined : charge.parameters,
       admission: charge.admission,
       token,
     });
@@ -130,7 +129,7 @@ export class Ledger {
 
   #settleable(decision: unknown): Charge {
     const charge = this.chargeOf(decision);
-    if (charge.policy.layout === 'zset') throw refusedOnZset('receipts and settling');
+    requireFeature(charge.policy.rule, 'settling', 'receipts and settling');
     // What `onStoreError: 'allow'` admits has no hit, and yet is the caller's to settle.
     const wasAssumed = charge.isOffline && charge.policy.onStoreError === 'allow';
     if (charge.generation !== NO_CHARGE || wasAssumed) return charge;
@@ -147,7 +146,7 @@ export class Ledger {
       );
     }
     if (token === '') return false;
-    const once: Once = { token, ms: receiptLifeMs(this.#base.policy.longestMs), kind: 'receipt' };
+    const once: Once = { token, ms: receiptLifeMs(this.#policy.longestMs), isFromHit: true, kind: 'receipt' };
     const result = await this.#adjust(
       this.#hitOf(receipt),
       changeTo(receipt, actualCost),
@@ -159,19 +158,27 @@ export class Ledger {
     return result !== SETTLED_BEFORE;
   }
 
-  #hitOf({ id, generation, hitTime, fallback, admission }: Receipt): Hit {
+  #hitOf({
+    id,
+    generation,
+    hitTime,
+    fallback,
+    admission,
+    parameters = this.#policy.terms.parameters,
+  }: Receipt): Hit {
     const isLocal = fallback !== '' && fallback === digestOf(this.#hash, this.#backend.fallbackName());
-    if (admission) return { id, generation, hitTime, isOffline: true, admission: { ...admission, isLocal } };
+    const hit = { id, generation, hitTime, parameters };
+    if (admission) return { ...hit, isOffline: true, admission: { ...admission, isLocal } };
     // Redis has no hit for a charge in another process's fallback, and can take only the excess.
-    return { id, generation: fallback && !isLocal ? NO_CHARGE : generation, hitTime, isOffline: isLocal };
+    return { ...hit, generation: fallback && !isLocal ? NO_CHARGE : generation, isOffline: isLocal };
   }
 
   /** It fails with a `StoreFailure`, unless it `mayWait`. */
   async #adjust(hit: Hit, change: number, once: Once | undefined, mayWait: boolean): Promise<number> {
-    const { id, generation, hitTime, isOffline, admission } = hit;
+    const { id, generation, hitTime, isOffline, admission, parameters } = hit;
     const operation = operationFor(change);
-    const named = { generation, hitTime, isOffline, admission };
-    const request = { ...this.#base, ...named, operation, cost: Math.abs(change), once, mayWait };
+    const named = { generation, hitTime, isOffline, admission, parameters };
+    const request = { ...basicsOf(this.#policy), ...named, operation, cost: Math.abs(change), once, mayWait };
     const units = await this.#backend.store.change(id, request);
     if (operation === REFUND && units > 0) this.#onRoom(id);
     return units;

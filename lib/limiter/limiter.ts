@@ -7,19 +7,10 @@ import type { Timers } from '../common/timers';
 import { UnderWay } from '../common/under-way';
 import { Warnings } from '../common/warnings';
 import type { DenialTracker } from '../denials/tracker';
-import { chargeOf } from '../model/decision';
-import { type Policy, refusedOnZset } from '../model/policy';
-import {
-  ATTEMPT,
-  BLOCK,
-  CONSUME,
-  PEEK,
-  plainRequest,
-  RESET,
-  type Request,
-  UNBLOCK,
-  withCallOptions,
-} from '../model/request';
+import type { Policy } from '../model/policy';
+import type { Control, DecisionRequest } from '../model/request';
+import { ATTEMPT, BLOCK, basicsOf, CONSUME, PEEK, plainRequest, RESET, UNBLOCK } from '../model/request';
+import { requireFeature } from '../model/rule';
 import type { Platform } from '../platform/platform';
 import type {
   Attempt,
@@ -30,18 +21,20 @@ import type {
   Stats,
   StoreErrorPolicy,
 } from '../public';
-import { type Backend, rethrow, type StoreContext } from '../store/store';
+import { RULE_OPTIONS } from '../rules/algorithms';
+import { rethrow } from '../store/failure';
+import type { Backend, StoreContext } from '../store/store';
 import { readSignal } from './aborts';
+import { withCallOptions } from './call-options';
+import { Emitter } from './events';
 import { decideAll, type Member, outcomeOf, readMembers } from './group';
 import { idText } from './id';
 import { Ledger } from './ledger';
 import { MOUNT, type RateMount } from './mount';
 import { Observers } from './observers';
 import { OpenRequests } from './open-requests';
+import { rateLineSource } from './rate-line';
 import { Waiters } from './waiters';
-
-const CALL_OPTIONS = ['cost', 'limit'];
-const WAIT_OPTIONS = [...CALL_OPTIONS, 'signal'];
 
 function toAttempt({ allowed, count }: Decision): Attempt {
   return { allowed, count };
@@ -61,17 +54,19 @@ export interface Runtime {
   loadDenialTracker(): typeof DenialTracker;
 }
 
-export class Limiter implements RateLimiter {
+export class Limiter extends Emitter implements RateLimiter {
   readonly #policy: Policy;
   readonly #warnings = new Warnings();
   readonly #observers: Observers;
   readonly #backend: Backend;
   readonly #ledger: Ledger;
-  readonly #waiters: Waiters;
-  readonly #consume: Request;
-  readonly #attempt: Request;
-  readonly #peek: Request;
-  readonly #wait: Request;
+  readonly #waiters: Waiters<DecisionRequest, Decision>;
+  readonly #callOptions: readonly string[];
+  readonly #entryFields: readonly string[];
+  readonly #consume: DecisionRequest;
+  readonly #attempt: DecisionRequest;
+  readonly #peek: DecisionRequest;
+  readonly #wait: DecisionRequest;
   /** Groups under way, which may need the store for a second step. */
   readonly #groups = new UnderWay();
   readonly #timers: Timers;
@@ -79,23 +74,25 @@ export class Limiter implements RateLimiter {
   #closing: Promise<void> | undefined;
 
   constructor(policy: Policy, { platform, openBackend, hash, loadDenialTracker }: Runtime) {
+    const observers = new Observers(platform, policy);
+    super(observers.listeners);
     this.#policy = policy;
+    this.#callOptions = ['cost', 'limit', ...policy.rule.options];
+    this.#entryFields = ['limiter', 'id', ...this.#callOptions];
     policies.set(this, policy);
     this.#consume = plainRequest(policy, CONSUME);
-    this.#attempt = plainRequest(policy, ATTEMPT);
+    this.#attempt = policy.rule.countsDenials ? plainRequest(policy, ATTEMPT) : this.#consume;
     this.#peek = plainRequest(policy, PEEK);
     this.#wait = { ...this.#consume, blockMs: 0, isWaiting: true };
-    const observers = new Observers(platform, policy);
     const context = { platform, policy, warnings: this.#warnings, observers };
     const backend = openBackend(context);
     if (policy.trackDenials) observers.denials = new (loadDenialTracker())(context, backend, hash);
     this.#observers = observers;
     this.#backend = backend;
     this.#timers = platform.timers;
-    this.#ledger = new Ledger(backend, this.#consume, hash, (id) => this.#waiters.wake(id));
-    const giveBack = (decision: Decision) => this.#ledger.takeBack(chargeOf(decision));
-    this.#waiters = new Waiters({ backend, timers: platform.timers, giveBack });
-    observers.listeners.add('recovered', () => this.#waiters.wakeAll(), false);
+    this.#ledger = new Ledger(backend, policy, hash, (id) => this.#waiters.wake(id));
+    this.#waiters = new Waiters(rateLineSource(backend, this.#ledger, platform.timers), policy.maxWaiters);
+    observers.onRecovery(() => this.#waiters.wakeAll());
   }
 
   static async consumeAll(entries: unknown): Promise<GroupDecision> {
@@ -140,10 +137,10 @@ export class Limiter implements RateLimiter {
   }
 
   async wait(id: unknown, options?: unknown): Promise<Decision> {
-    const given = fields('options', options, WAIT_OPTIONS);
+    const given = fields('options', options, [...this.#callOptions, 'signal']);
     const request = withCallOptions(this.#wait, given);
     const text = detached(this.#admit(id));
-    // Here, and not in the line, so that listeners run in this caller's async context.
+    // Listeners are told here and not by the line, so that they run in this caller's async context.
     return this.#observeLater(
       text,
       request.cost,
@@ -169,17 +166,17 @@ export class Limiter implements RateLimiter {
   }
 
   async block(id: unknown, seconds: unknown): Promise<void> {
-    if (this.#policy.layout === 'zset') throw refusedOnZset('block');
-    await this.#change(id, { operation: BLOCK, blockMs: duration('seconds', seconds) });
+    requireFeature(this.#policy.rule, 'blocks', 'block');
+    await this.#change(id, BLOCK, duration('seconds', seconds));
   }
 
   async unblock(id: unknown): Promise<boolean> {
-    if (this.#policy.layout === 'zset') throw refusedOnZset('unblock');
-    return (await this.#change(id, { operation: UNBLOCK })) > 0;
+    requireFeature(this.#policy.rule, 'blocks', 'unblock');
+    return (await this.#change(id, UNBLOCK)) > 0;
   }
 
   async reset(id: unknown): Promise<void> {
-    await this.#change(id, { operation: RESET });
+    await this.#change(id, RESET);
   }
 
   async topDenied(count?: unknown): Promise<DeniedId[]> {
@@ -224,30 +221,11 @@ export class Limiter implements RateLimiter {
     return this.close();
   }
 
-  on(event: unknown, listener: unknown): this {
-    this.#observers.listeners.add(event, listener, false);
-    return this;
-  }
-
-  once(event: unknown, listener: unknown): this {
-    this.#observers.listeners.add(event, listener, true);
-    return this;
-  }
-
-  off(event: unknown, listener: unknown): this {
-    this.#observers.listeners.remove(event, listener);
-    return this;
-  }
-
-  removeListener(event: unknown, listener: unknown): this {
-    return this.off(event, listener);
-  }
-
   // Not async: that would cost the hottest path another promise.
-  #decide(id: unknown, plain: Request, options: unknown): Promise<Decision> {
+  #decide(id: unknown, plain: DecisionRequest, options: unknown): Promise<Decision> {
     try {
       const request =
-        options === undefined ? plain : withCallOptions(plain, fields('options', options, CALL_OPTIONS));
+        options === undefined ? plain : withCallOptions(plain, fields('options', options, this.#callOptions));
       const text = this.#admit(id);
       const result = this.#backend.store.decide(text, request);
       if (plain === this.#peek) return Promise.resolve(result);
@@ -258,15 +236,15 @@ export class Limiter implements RateLimiter {
     }
   }
 
-  /** On its own, since its closure would make every call in memory allocate a scope. */
+  /** A method of its own, since a closure in `#decide` would make every call allocate a scope. */
   #observeLater(id: string, cost: number, result: Promise<Decision>): Promise<Decision> {
     return result.then((decision) => this.#observers.decided(id, cost, decision));
   }
 
-  async #change(id: unknown, change: Partial<Request>): Promise<number> {
+  async #change(id: unknown, operation: Control['operation'], blockMs = 0): Promise<number> {
     const text = this.#admit(id);
     try {
-      return await this.#backend.store.change(text, { ...this.#consume, ...change });
+      return await this.#backend.store.change(text, { ...basicsOf(this.#policy), operation, blockMs });
     } catch (failure) {
       return rethrow(failure);
     } finally {
@@ -279,11 +257,13 @@ export class Limiter implements RateLimiter {
     await this.#backend.close();
   }
 
-  static #memberOf(entry: Fields, path: string): Member {
-    const { limiter } = entry;
+  static #memberOf(given: unknown, path: string): Member {
+    const limiter = (given as Fields | undefined)?.limiter;
     if (typeof limiter !== 'object' || limiter === null || !(#policy in limiter)) {
+      fields(path, given ?? null, ['limiter', 'id', 'cost', 'limit', ...RULE_OPTIONS]);
       throw invalid(`${path}.limiter`, limiter, 'a RateLimiter');
     }
+    const entry = fields(path, given, limiter.#entryFields);
     const request = withCallOptions(limiter.#consume, entry);
     return {
       id: limiter.#admit(entry.id),

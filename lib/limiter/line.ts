@@ -1,57 +1,70 @@
 // One id's waiters, first come first served. As many ask the store at once as its last answer had room for.
 
-import type { Timers } from '../common/timers';
-import type { Request } from '../model/request';
-import type { Decision } from '../public';
-import type { Backend } from '../store/store';
+import { MAX_DELAY_MS } from '../common/timers';
+import type { MaybePromise } from '../store/store';
 
-/** A longer delay overflows a timer, which then fires at once. */
-const MAX_SLEEP_MS = 2 ** 31 - 1;
-/** Nothing tells a line of another process's refund, settlement or reset. */
-const MAX_SLEEP_ON_REDIS_MS = 5000;
 /** Leaves the connection's queue to other calls too. */
 const MAX_ASKING = 4096;
 
-export interface Waiter {
-  readonly request: Request;
-  readonly admit: (decision: Decision) => void;
+/** What a waiter needs room for. */
+export interface Demand {
+  readonly cost: number;
+  readonly limits: readonly number[];
+}
+
+/** What a limiter does for its lines. An answer is a decision or a permit. */
+export interface LineSource<Asked, Answer> {
+  ask(id: string, request: Asked): MaybePromise<Answer>;
+  /** Undoes an admission that no waiter can use. */
+  giveBack(answer: Answer): Promise<unknown>;
+  /** For each limit, the units in use after an admission. */
+  countsOf(answer: Answer): number[];
+  /** How long to sleep after a denial. `sleeps` counts the line's since it last admitted a waiter. */
+  pauseMs(denial: Answer, tripMs: number, sleeps: number): number;
+  /** Calls `wake` after `ms`, and returns a function that cancels it. */
+  sleep(ms: number, wake: () => void): () => void;
+  now(): number;
+}
+
+export interface Waiter<Asked, Answer> {
+  readonly request: Asked;
+  readonly admit: (answer: Answer) => void;
   readonly dismiss: (error: unknown) => void;
-  isInLine: boolean;
-  previous: Waiter | undefined;
-  next: Waiter | undefined;
+  isInLine?: boolean;
+  previous?: Waiter<Asked, Answer> | undefined;
+  next?: Waiter<Asked, Answer> | undefined;
 }
 
-export interface LineContext {
-  readonly backend: Backend;
-  readonly timers: Timers;
-  giveBack(decision: Decision): Promise<unknown>;
-  onIdle(line: Line): void;
-}
-
-export class Line {
+export class Line<Asked extends Demand, Answer extends { readonly allowed: boolean }> {
   length = 0;
-  readonly #context: LineContext;
-  #first: Waiter | undefined;
-  #last: Waiter | undefined;
-  /** The first that has not asked. */
-  #unsent: Waiter | undefined;
+  readonly #source: LineSource<Asked, Answer>;
+  readonly #onIdle: () => void;
+  #first: Waiter<Asked, Answer> | undefined;
+  #last: Waiter<Asked, Answer> | undefined;
+  /** The first waiter that has not asked. */
+  #unsent: Waiter<Asked, Answer> | undefined;
   #asking = 0;
   #askingUnits = 0;
+  #sleeps = 0;
   /** While this is set, nobody asks, and nobody behind its waiter gets in. */
-  #denial: { readonly waiter: Waiter; readonly sleepMs: number; cancelSleep?: () => void } | undefined;
+  #denial:
+    | { readonly waiter: Waiter<Asked, Answer>; readonly sleepMs: number; cancelSleep?: () => void }
+    | undefined;
   /** Room may have come since the calls in flight were decided. */
   #wasWoken = false;
 
-  /** `counts` are each window's, as of the id's last admission. */
+  /** `counts` are those of the id's last admission. */
   constructor(
-    context: LineContext,
+    source: LineSource<Asked, Answer>,
     readonly id: string,
     public counts: readonly number[] | undefined,
+    onIdle: () => void,
   ) {
-    this.#context = context;
+    this.#source = source;
+    this.#onIdle = onIdle;
   }
 
-  join(waiter: Waiter): void {
+  join(waiter: Waiter<Asked, Answer>): void {
     [waiter.isInLine, waiter.previous] = [true, this.#last];
     if (this.#last) this.#last.next = waiter;
     this.#last = waiter;
@@ -61,7 +74,7 @@ export class Line {
     this.#advance();
   }
 
-  leave(waiter: Waiter, error: unknown): void {
+  leave(waiter: Waiter<Asked, Answer>, error: unknown): void {
     if (!waiter.isInLine) return;
     this.#remove(waiter);
     waiter.dismiss(error);
@@ -78,7 +91,7 @@ export class Line {
     this.#advance();
   }
 
-  #remove(waiter: Waiter): void {
+  #remove(waiter: Waiter<Asked, Answer>): void {
     const { previous, next } = waiter;
     if (previous) previous.next = next;
     else this.#first = next;
@@ -93,7 +106,7 @@ export class Line {
     const denial = this.#denial;
     if (denial && this.#asking > 0) return;
     if (denial?.waiter.isInLine && !this.#wasWoken) {
-      denial.cancelSleep ??= this.#context.backend.sleep(denial.sleepMs, () => this.wake());
+      denial.cancelSleep ??= this.#source.sleep(denial.sleepMs, () => this.wake());
       return;
     }
     denial?.cancelSleep?.();
@@ -104,32 +117,32 @@ export class Line {
       this.#unsent = waiter.next;
       void this.#ask(waiter);
     }
-    if (this.length + this.#asking === 0) this.#context.onIdle(this);
+    if (this.length + this.#asking === 0) this.#onIdle();
   }
 
-  #hasRoom({ cost, limits }: Request): boolean {
+  #hasRoom({ cost, limits }: Demand): boolean {
     const fits = (count: number, index: number) => count + this.#askingUnits + cost <= limits[index];
     return this.#asking < MAX_ASKING && this.counts?.every(fits) === true;
   }
 
-  async #ask(waiter: Waiter): Promise<void> {
-    const { backend, timers, giveBack } = this.#context;
-    const sentAt = timers.now();
+  async #ask(waiter: Waiter<Asked, Answer>): Promise<void> {
+    const source = this.#source;
+    const sentAt = source.now();
     this.#asking++;
     this.#askingUnits += waiter.request.cost;
     try {
-      const decision = await this.#decide(waiter.request);
-      if (!decision.allowed) {
-        // The wait was measured half a round trip ago, and the next try takes the other half to arrive.
-        const tripMs = !backend.redis || decision.degraded ? 0 : Math.floor(timers.now() - sentAt);
-        const mostMs = backend.counts === undefined ? MAX_SLEEP_MS : MAX_SLEEP_ON_REDIS_MS;
-        this.#denial ??= { waiter, sleepMs: Math.min(Math.max(0, decision.retryAfterMs - tripMs), mostMs) };
+      const answer = await this.#decide(waiter.request);
+      if (!answer.allowed) {
+        this.#denial ??= {
+          waiter,
+          sleepMs: Math.min(source.pauseMs(answer, source.now() - sentAt, this.#sleeps++), MAX_DELAY_MS),
+        };
       } else if (waiter.isInLine && !this.#denial) {
-        this.counts = decision.windows.map(({ count }) => count);
+        [this.counts, this.#sleeps] = [source.countsOf(answer), 0];
         this.#remove(waiter);
-        waiter.admit(decision);
+        waiter.admit(answer);
       } else {
-        await giveBack(decision);
+        await source.giveBack(answer);
       }
     } catch (error) {
       this.leave(waiter, error);
@@ -140,9 +153,9 @@ export class Line {
   }
 
   /** A store in memory throws at once, which must not end `#ask` in the middle of `#advance`. */
-  #decide(request: Request): Decision | Promise<Decision> {
+  #decide(request: Asked): MaybePromise<Answer> {
     try {
-      return this.#context.backend.store.decide(this.id, request);
+      return this.#source.ask(this.id, request);
     } catch (error) {
       return Promise.reject(error);
     }

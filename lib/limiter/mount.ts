@@ -11,7 +11,7 @@ export type Mount = Pick<Backend, 'counts' | 'shareWithin'> & { readonly isClose
 export interface RateMount extends Mount {
   /** From its first call on, `close` waits for the requests that are added. */
   openRequests(): OpenRequests;
-  /** Waits for those as `close` does. */
+  /** Waits for the open requests, as `close` does. */
   drain(): Promise<void>;
 }
 

@@ -7,7 +7,6 @@ import type { DiagnosticsChannel, Platform } from '../platform/platform';
 import type { Decision, Events, RateLimiterError } from '../public';
 import { EVENTS, Listeners } from './events';
 
-type Observed = Pick<Policy, 'name' | 'clock' | 'blockMs'>;
 type Channels = Record<keyof Events, DiagnosticsChannel>;
 
 const channelsByPlatform = new WeakMap<Platform, Channels>();
@@ -22,11 +21,11 @@ function channelsOf(platform: Platform): Channels {
 export class Observers {
   readonly listeners: Listeners;
   readonly tally = { allowed: 0, denied: 0, degraded: 0 };
-  readonly #policy: Observed;
+  readonly #policy: Policy;
   denials: DenialTracker | undefined;
   readonly #channels: Channels;
 
-  constructor(platform: Platform, policy: Observed, listeners = new Listeners()) {
+  constructor(platform: Platform, policy: Policy, listeners = new Listeners()) {
     this.listeners = listeners;
     this.#policy = policy;
     this.#channels = channelsOf(platform);
@@ -48,7 +47,6 @@ export class Observers {
     return decision;
   }
 
-  /** Returns whether a listener heard. */
   degraded(error: RateLimiterError): boolean {
     this.#channels.degraded.publish({ name: this.#policy.name, error });
     return this.listeners.emit('degraded', error);
@@ -57,6 +55,10 @@ export class Observers {
   recovered(): void {
     this.#channels.recovered.publish({ name: this.#policy.name });
     this.listeners.emit('recovered');
+  }
+
+  onRecovery(task: () => unknown): void {
+    this.listeners.add('recovered', task, false);
   }
 
   #tell(event: 'decision' | 'blocked', message: object): void {

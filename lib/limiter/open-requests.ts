@@ -48,7 +48,7 @@ export class OpenRequests {
     return this.#ledger.chargeOf(decision).units;
   }
 
-  /** Waits for those that are open now, and resolves to whether they ended in time. */
+  /** Waits for the requests that are open now, and resolves to whether they ended in time. */
   async drain(): Promise<boolean> {
     const hasEnded = await endsWithin(SHUTDOWN_MS, this.#timers.timeout, this.#ended());
     const { count } = this.requests;
@@ -73,7 +73,7 @@ export class OpenRequests {
   }
 
   async #ended(): Promise<void> {
-    // A request is added some promises after its decision.
+    // A request is added only a few promises after its decision, so decisions under way are awaited first.
     await this.#backend.redis?.drain();
     await new Promise<void>((resolve) => this.#timers.nextTurn(resolve));
     await this.requests.ended();

@@ -2,46 +2,50 @@
 
 import { closed, RateLimiterError } from '../common/errors';
 import { RecentMap } from '../common/recent';
-import type { Request } from '../model/request';
-import type { Decision } from '../public';
 import { whenAborted } from './aborts';
-import { Line, type LineContext, type Waiter } from './line';
+import type { Demand, LineSource } from './line';
+import { Line, type Waiter } from './line';
 
 const REMEMBERED_IDS = 1000;
 
-export class Waiters {
+export class Waiters<Asked extends Demand, Answer extends { readonly allowed: boolean }> {
   count = 0;
-  readonly #context: LineContext;
-  readonly #lines = new Map<string, Line>();
-  /** Of lines that have emptied, since workers that loop are soon back, all at once. */
+  readonly #source: LineSource<Asked, Answer>;
+  readonly #maxWaiters: number;
+  readonly #lines = new Map<string, Line<Asked, Answer>>();
+  /** The counts of lines that have emptied. Workers that loop are soon back, and may then all ask at once. */
   readonly #lastCounts = new RecentMap<readonly number[] | undefined>(REMEMBERED_IDS);
   #onIdle: (() => void) | undefined;
 
-  constructor(context: Omit<LineContext, 'onIdle'>) {
-    this.#context = {
-      ...context,
-      onIdle: ({ id, counts }) => {
-        this.#lines.delete(id);
-        this.#lastCounts.set(id, counts);
-        if (this.#lines.size === 0) this.#onIdle?.();
-      },
-    };
+  constructor(source: LineSource<Asked, Answer>, maxWaiters: number) {
+    this.#source = source;
+    this.#maxWaiters = maxWaiters;
   }
 
   /** The id is kept, so it must be `detached`. */
-  join(id: string, request: Request, signal: AbortSignal | undefined): Promise<Decision> {
-    const [{ cost, policy }, limit] = [request, Math.min(...request.limits)];
+  join(id: string, request: Asked, signal: AbortSignal | undefined): Promise<Answer> {
+    const [{ cost }, limit] = [request, Math.min(...request.limits)];
     if (cost > limit)
       throw new RateLimiterError('COST_EXCEEDS_LIMIT', `a cost of ${cost} can never fit a limit of ${limit}`);
-    const line = this.#lines.get(id) ?? new Line(this.#context, id, this.#lastCounts.get(id));
-    if (line.length >= policy.maxWaiters) {
+    const line = this.#lines.get(id) ?? this.#open(id);
+    if (line.length >= this.#maxWaiters)
       throw new RateLimiterError(
         'QUEUE_FULL',
-        `${policy.maxWaiters} calls already wait for this id, which is maxWaiters`,
+        `${this.#maxWaiters} calls already wait for this id, which is maxWaiters`,
       );
-    }
-    this.#lines.set(line.id, line);
-    return this.#stand(line, request, signal);
+    return new Promise((resolve, reject) => {
+      const stopWatching = signal && whenAborted(signal, (error) => line.leave(waiter, error));
+      const leaving =
+        <Value>(settle: (value: Value) => void) =>
+        (value: Value) => {
+          this.count--;
+          stopWatching?.();
+          settle(value);
+        };
+      const waiter: Waiter<Asked, Answer> = { request, admit: leaving(resolve), dismiss: leaving(reject) };
+      this.count++;
+      line.join(waiter);
+    });
   }
 
   /** Room may have come sooner than the store said. */
@@ -63,29 +67,13 @@ export class Waiters {
     });
   }
 
-  #stand(line: Line, request: Request, signal: AbortSignal | undefined): Promise<Decision> {
-    return new Promise((resolve, reject) => {
-      const stopWatching = signal && whenAborted(signal, (error) => line.leave(waiter, error));
-      const end = () => {
-        this.count--;
-        stopWatching?.();
-      };
-      const waiter: Waiter = {
-        request,
-        admit: (decision) => {
-          end();
-          resolve(decision);
-        },
-        dismiss: (error) => {
-          end();
-          reject(error);
-        },
-        isInLine: false,
-        previous: undefined,
-        next: undefined,
-      };
-      this.count++;
-      line.join(waiter);
+  #open(id: string): Line<Asked, Answer> {
+    const line: Line<Asked, Answer> = new Line(this.#source, id, this.#lastCounts.get(id), () => {
+      this.#lines.delete(id);
+      this.#lastCounts.set(id, line.counts);
+      if (this.#lines.size === 0) this.#onIdle?.();
     });
+    this.#lines.set(id, line);
+    return line;
   }
 }

@@ -4,7 +4,7 @@ export interface LateHit {
   units: number;
   /** When the last of them was admitted, by the fallback's clock. */
   at: number;
-  /** Set once Redis or a receipt may have it as it is. It then takes no more units. */
+  /** Once Redis or a receipt may know the hit's units, no more can be added. */
   isFixed: boolean;
 }
 

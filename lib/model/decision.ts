@@ -1,29 +1,40 @@
-// Turns a store's numbers into a Decision. `src/engine/request.rs` describes them.
+// Turns a store's numbers into a Decision.
 
 import type { Decision, WindowUsage } from '../public';
 import type { Admission } from './admission';
+import {
+  ALLOWED,
+  BLOCK_STARTED,
+  BLOCKED_MS,
+  COUNT,
+  DECIDING,
+  GENERATION,
+  HIT_TIME,
+  LIMIT,
+  NO_CHARGE,
+  NO_WINDOW,
+  RESET_MS,
+  usageAt,
+  VERDICT,
+  WAIT_MS,
+} from './numbers';
 import type { Policy } from './policy';
-import { CONSUME, type Request } from './request';
-
-export const DENIED = 0;
-export const ALLOWED = 1;
-export const BLOCKED = 2;
-const BLOCK_STARTED = 3;
-export const NO_CHARGE = -1;
-export const ANSWER_WINDOWS = 4;
+import type { DecisionRequest } from './request';
 
 /** What a decision did in its store, kept out of users' reach. */
 export interface Charge {
   readonly policy: Policy;
   readonly id: string;
+  /** The rule's, as the call had them. */
+  readonly parameters: readonly number[];
   /** With `hitTime`, names the hit. It is `NO_CHARGE` where there is none. */
   readonly generation: number;
   readonly hitTime: number;
-  /** Those that no refund has taken or is taking. */
+  /** The units that no refund has taken or is taking. */
   units: number;
   /** Whether `onStoreError` made it. */
   readonly isOffline: boolean;
-  /** If so, and the limiter is a budget, what Redis is to get for it. */
+  /** What Redis is to get for it, if a budget admitted it in an outage. */
   admission?: Admission;
   /** What is left of the block that denied it. */
   readonly blockedMs: number;
@@ -55,58 +66,60 @@ class Charged extends Given {
 
 export const chargeOf = Charged.of;
 
-function readUsage(index: number, request: Request, answer: ArrayLike<number>, at: number): WindowUsage {
-  const window = request.policy.windows[index];
-  const limit = request.limits[index];
-  const count = answer[at + ANSWER_WINDOWS + 2 * index];
+function readUsage(index: number, policy: Policy, answer: ArrayLike<number>, at: number): WindowUsage {
+  const window = policy.windows[index];
+  const usage = at + usageAt(index);
+  const limit = answer[usage + LIMIT];
+  const count = answer[usage + COUNT];
   return {
     name: window.name,
     limit,
     windowInSeconds: window.seconds,
     count,
-    remaining: answer[at] >= BLOCKED || count > limit ? 0 : limit - count,
-    resetMs: answer[at + ANSWER_WINDOWS + 2 * index + 1],
+    remaining: answer[at + BLOCKED_MS] > 0 || count > limit ? 0 : limit - count,
+    resetMs: answer[usage + RESET_MS],
   };
 }
 
 export function readDecision(
   id: string,
-  request: Request,
+  request: DecisionRequest,
   answer: ArrayLike<number>,
   at: number,
   degraded: boolean,
 ): Decision {
   const { policy } = request;
-  const allowed = answer[at] === ALLOWED;
-  let deciding = readUsage(0, request, answer, at);
+  const allowed = answer[at + VERDICT] === ALLOWED;
+  let deciding = readUsage(0, policy, answer, at);
   const windows = [deciding];
   for (let index = 1; index < policy.windows.length; index++) {
-    const usage = readUsage(index, request, answer, at);
+    const usage = readUsage(index, policy, answer, at);
     windows.push(usage);
     if (usage.limit - usage.count < deciding.limit - deciding.count) deciding = usage;
   }
-  if (!allowed && answer[at + 2] >= 0) deciding = windows[answer[at + 2]];
+  if (!allowed && answer[at + DECIDING] !== NO_WINDOW) deciding = windows[answer[at + DECIDING]];
 
   const decision: Decision = {
     allowed,
     limit: deciding.limit,
     count: deciding.count,
     remaining: deciding.remaining,
-    retryAfterMs: allowed ? 0 : answer[at + 1],
+    retryAfterMs: answer[at + WAIT_MS],
     resetMs: deciding.resetMs,
     windows,
     degraded,
   };
-  const generation = allowed && request.operation === CONSUME ? answer[at + 1] : NO_CHARGE;
+  const generation = answer[at + GENERATION];
   new Charged(decision, {
     policy,
     id,
+    parameters: request.parameters,
     generation,
-    hitTime: allowed ? answer[at + 2] : 0,
+    hitTime: answer[at + HIT_TIME],
     units: generation === NO_CHARGE ? 0 : request.cost,
     isOffline: degraded,
-    blockedMs: answer[at + 3],
-    startedBlock: answer[at] === BLOCK_STARTED,
+    blockedMs: answer[at + BLOCKED_MS],
+    startedBlock: answer[at + VERDICT] === BLOCK_STARTED,
   });
   return decision;
 }

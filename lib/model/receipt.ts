@@ -1,4 +1,4 @@
-// A charge as text, for another process to settle. Its checksum finds damage, and stops no forger.
+// A charge as text, for another process to settle. Its checksum finds damage, but does not stop forgery.
 
 import { misuse } from '../common/errors';
 import type { Admission } from './admission';
@@ -11,13 +11,15 @@ export interface Receipt {
   /** Digests of the limiter's keyspace, and of the memory that made a degraded decision. */
   readonly owner: string;
   readonly fallback: string;
-  /** With it, any process can write a budget's degraded charge to Redis. */
+  /** Lets any process write a budget's degraded charge to Redis. */
   readonly admission: Omit<Admission, 'isLocal'> | undefined;
   /** Empty for a charge that was settled before its receipt was made. */
   readonly token: string;
   readonly generation: number;
   readonly hitTime: number;
   readonly units: number;
+  /** The rule's, if the call had others than its limiter. */
+  readonly parameters: readonly number[] | undefined;
   readonly id: string;
 }
 
@@ -31,47 +33,53 @@ export function newToken(): string {
   return Array.from(crypto.getRandomValues(new Uint32Array(3)), (number) => number.toString(36)).join('-');
 }
 
+const writeNumbers = (numbers: readonly number[]) => numbers.map((number) => number.toString(36)).join('~');
+const readNumber = (text: string) => Number.parseInt(text, 36);
+
 function writeAdmission({ at, hit }: NonNullable<Receipt['admission']>): string {
-  return [hit.token, ...[hit.units, hit.at, at].map((number) => number.toString(36))].join('~');
+  return `${hit.token}~${writeNumbers([hit.units, hit.at, at])}`;
 }
 
 function readAdmission([token, ...numbers]: string[]): Receipt['admission'] {
-  const [units, hitAt, at] = numbers.map((text) => Number.parseInt(text, 36));
+  const [units, hitAt, at] = numbers.map(readNumber);
   return token === undefined ? undefined : { at, hit: { token, units, at: hitAt, isFixed: true } };
 }
 
 export function writeReceipt(
   hash: Hash,
-  { owner, fallback, admission, token, generation, hitTime, units, id }: Receipt,
+  { owner, fallback, admission, token, generation, hitTime, units, parameters = [], id }: Receipt,
 ): string {
-  const numbers = [generation, hitTime, units].map((number) => number.toString(36));
   // JSON escapes a lone surrogate, which no URI component can hold.
   const text = [
     VERSION,
     owner,
     admission ? `${fallback}~${writeAdmission(admission)}` : fallback,
     token,
-    ...numbers,
+    writeNumbers([generation]),
+    writeNumbers([hitTime]),
+    writeNumbers([units, ...parameters]),
     encodeURIComponent(JSON.stringify(id).slice(1, -1)),
   ].join('.');
   return `${text}.${hash(text).slice(0, CHECK_LENGTH)}`;
 }
 
 export function readReceipt(hash: Hash, given: string): Receipt {
-  const [version, owner, degraded, token, generation, hitTime, units, ...rest] = given.split('.');
+  const [version, owner, degraded, token, generation, hitTime, amounts, ...rest] = given.split('.');
   const check = rest.pop();
   if (version !== VERSION || check !== hash(given.slice(0, -CHECK_LENGTH - 1)).slice(0, CHECK_LENGTH)) {
     throw misuse('the receipt is damaged, or is no receipt; pass the whole text that receipt() gave');
   }
   const [fallback, ...admission] = degraded.split('~');
+  const [units, ...parameters] = amounts.split('~').map(readNumber);
   return {
     owner,
     fallback,
     admission: readAdmission(admission),
     token,
-    generation: Number.parseInt(generation, 36),
-    hitTime: Number.parseInt(hitTime, 36),
-    units: Number.parseInt(units, 36),
+    generation: readNumber(generation),
+    hitTime: readNumber(hitTime),
+    units,
+    parameters: parameters.length > 0 ? parameters : undefined,
     id: JSON.parse(`"${decodeURIComponent(rest.join('.'))}"`),
   };
 }

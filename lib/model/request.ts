@@ -1,127 +1,126 @@
-// What a store is asked to do. `src/engine/request.rs` reads the numbers written here.
+// What a store is asked to do. A request's `operation` tells which of the kinds below it is.
 
-import { invalid } from '../common/errors';
-import { type Fields, limitOf, units } from '../common/input';
 import type { Admission } from './admission';
-import { type Policy, refusedOnZset } from './policy';
+import type { Policy } from './policy';
 import { newToken, receiptLifeMs } from './receipt';
+import type { Terms } from './rule';
 
-export const CONSUME = 0;
-export const ATTEMPT = 1;
-export const PEEK = 2;
-/** A peek whose denial starts a block. Those up to here give a decision, and the rest a number. */
-export const CHECK = 3;
-export const REFUND = 4;
-export const OVERDRAW = 5;
-export const BLOCK = 6;
-export const UNBLOCK = 7;
-export const RESET = 8;
-/** For Redis alone: logs what was admitted in an outage, and gives the time that it got. */
-export const BACKFILL = 9;
-/** For Redis alone: leaves the marker of `once` only `once.ms` more to live. */
-export const RETIRE = 10;
+export const [CONSUME, ATTEMPT, PEEK, CHECK] = [0, 1, 2, 3] as const;
+export const [REFUND, OVERDRAW, BLOCK, UNBLOCK, RESET, BACKFILL, RETIRE] = [4, 5, 6, 7, 8, 9, 10] as const;
+export const [ACQUIRE, CLAIM, RENEW, RELEASE, ABANDON] = [11, 12, 13, 14, 15] as const;
 
-/** In a refund that names its hit by time alone. */
+/** The generation in a refund that names its hit by time alone. */
 export const ANY_GENERATION = 0;
 
 /** What a change with `once` gives if it did not run. */
-export const SETTLED_BEFORE = -1;
-export const TOO_OLD = -2;
-
-/** The most numbers that a request takes. */
-export const REQUEST_SIZE = 24;
+export const [SETTLED_BEFORE, TOO_OLD] = [-1, -2];
 
 /** Of all changes with one token, only the first runs. It leaves a marker, which stops the others. */
 export interface Once {
   readonly token: string;
-  /** The marker's life, from a receipt's or a refund's `hitTime`, and else from now. No change runs after it. */
+  /** How long the marker lives. The change is refused after that. */
   readonly ms: number;
-  /** Any process may have a receipt's token. Nothing but this very call has had that of a first try. */
+  /** Whether that time counts from the request's `hitTime`, and not from now. */
+  readonly isFromHit: boolean;
+  /** Any process may have a receipt's token. Only this very call has had that of a first try. */
   readonly kind: 'receipt' | 'first try' | 'retry';
 }
 
-export interface Request {
+export interface Basics extends Terms {
   readonly policy: Policy;
-  readonly operation: number;
   readonly cost: number;
-  readonly limits: readonly number[];
-  /** In a backfill, the hit's age. */
+}
+
+/** What the way to a store reads of any request. Each kind requires the fields that it uses. */
+interface Routed extends Basics {
+  readonly blockMs?: number;
+  /** How far from now the hit is logged: ahead for a prefetch, and back for a backfill. */
+  readonly offsetMs?: number;
+  /** With `hitTime`, names a hit. */
+  readonly generation?: number;
+  readonly hitTime?: number;
+  readonly once?: Once | undefined;
+  /** Collects the calls that Redis must decide in one step. */
+  readonly group?: object | undefined;
+  /** Charges or gives back prefetched units, so no call of the user's awaits it. */
+  readonly isPrefetch?: boolean;
+  /** Goes ahead of the calls that wait for Redis, with no cap and no deadline. */
+  readonly isUrgent?: boolean;
+  /** Called if Redis may run the request, or has run it, and its caller gets no answer. */
+  readonly onDoubt?: (() => void) | undefined;
+}
+
+/** Gives a decision. `ATTEMPT` charges a denial too, and `CHECK` is a `PEEK` whose denial starts a block. */
+export interface DecisionRequest extends Routed {
+  readonly operation: typeof CONSUME | typeof ATTEMPT | typeof PEEK | typeof CHECK;
   readonly blockMs: number;
-  /** With `hitTime`, names the hit to refund. */
-  readonly generation: number;
-  readonly hitTime: number;
-  readonly once: Once | undefined;
-  /** A change that Redis cannot take now is made later, and does not fail. */
-  readonly mayWait: boolean;
-  /** Of the charge that a change corrects, if it has one. */
-  readonly admission: Admission | undefined;
   /** A try on behalf of `wait`, whose denials only the limiter sees. */
   readonly isWaiting: boolean;
-  /** Charges or gives back prefetched units, so no call of the user's awaits it. */
-  readonly isAhead: boolean;
-  /** For the fallback alone, since it follows up on an answer that Redis did not give. */
+  /** Goes to the fallback alone, since it follows up on an answer that Redis did not give. */
   readonly isOffline: boolean;
-  /** Collects the calls that Redis must decide in one step. */
-  readonly group: object | undefined;
 }
 
-export function plainRequest(policy: Policy, operation: number): Request {
-  return {
-    policy,
-    operation,
-    cost: 1,
-    limits: policy.windows.map(({ limit }) => limit),
-    blockMs: policy.blockMs,
-    generation: 0,
-    hitTime: 0,
-    once: undefined,
-    mayWait: false,
-    admission: undefined,
-    isWaiting: false,
-    isAhead: false,
-    isOffline: false,
-    group: undefined,
-  };
+/** Changes what a hit cost, and gives the units that it moved. */
+export interface Correction extends Routed {
+  readonly operation: typeof REFUND | typeof OVERDRAW;
+  readonly generation: number;
+  readonly hitTime: number;
+  /** If Redis cannot take it now, it is made later and does not fail. */
+  readonly mayWait?: boolean;
+  /** Whether the fallback made the hit. */
+  readonly isOffline?: boolean;
+  /** Set if a budget admitted the hit in an outage. */
+  readonly admission?: Admission | undefined;
 }
 
-/** Makes a refund or an overdraft safe to send again. A refund's marker need not outlast its hit. */
-export function firstTry({ operation, policy }: Pick<Request, 'operation' | 'policy'>): Once {
-  const ms = operation === REFUND ? policy.longestMs : receiptLifeMs(policy.longestMs);
-  return { token: newToken(), ms, kind: 'first try' };
+/** Gives 1 for a block that was lifted, and otherwise 0. */
+export interface Control extends Routed {
+  readonly operation: typeof BLOCK | typeof UNBLOCK | typeof RESET;
 }
 
-function readLimits(limit: unknown, count: number): number[] {
-  if (!Array.isArray(limit) && count === 1) return [limitOf('limit', limit)];
-  if (!Array.isArray(limit) || limit.length !== count) {
-    throw invalid('limit', limit, `an array of ${count}, with one limit per window`);
-  }
-  return Array.from(limit, (one, index) => limitOf(`limit[${index}]`, one));
+/** Logs in Redis what was admitted in an outage, and gives the time that the hit got. */
+export interface Backfill extends Routed {
+  readonly operation: typeof BACKFILL;
 }
 
-/** `base` with a call's own cost and limit. */
-export function withCallOptions(base: Request, options: Fields): Request {
-  const cost = options.cost === undefined ? 1 : units('cost', options.cost);
-  if (cost === 1 && options.limit === undefined) return base;
-  if (cost !== 1 && base.policy.layout === 'zset') throw refusedOnZset(`a cost of ${cost}`);
-  const limits = options.limit === undefined ? base.limits : readLimits(options.limit, base.limits.length);
-  return { ...base, cost, limits };
+/** Leaves the marker of `once` only `once.ms` more to live. */
+export interface Retirement extends Routed {
+  readonly operation: typeof RETIRE;
 }
 
-/** Writes the request at `at`, and returns where it ends. */
-export function writeRequest(numbers: Float64Array, at: number, request: Request): number {
-  const { windows, sliceMs } = request.policy;
-  numbers[at] = request.operation;
-  numbers[at + 1] = request.cost;
-  numbers[at + 2] = request.blockMs;
-  numbers[at + 3] = sliceMs;
-  numbers[at + 4] = request.generation;
-  numbers[at + 5] = request.hitTime;
-  numbers[at + 6] = request.once?.ms ?? 0;
-  numbers[at + 7] = windows.length;
-  let end = at + 8;
-  for (let index = 0; index < windows.length; index++) {
-    numbers[end++] = windows[index].ms;
-    numbers[end++] = request.limits[index];
-  }
-  return end;
+/** Gives the permits that the id then holds, negated unless this one is among them. `lua/rules/permits.lua` has the operations. */
+export interface PermitRequest extends Routed {
+  readonly operation: typeof ACQUIRE | typeof CLAIM | typeof RENEW | typeof RELEASE | typeof ABANDON;
+}
+
+/** Gives one number. */
+export type Change = Correction | Control | Backfill | Retirement | PermitRequest;
+export type Request = DecisionRequest | Change;
+
+export const isDecision = (request: Request): request is DecisionRequest => request.operation <= CHECK;
+
+export const isCorrection = (request: Request): request is Correction =>
+  request.operation === REFUND || request.operation === OVERDRAW;
+
+/** Whether the decision charges its cost if it allows. */
+export const charges = ({ operation }: DecisionRequest) => operation === CONSUME || operation === ATTEMPT;
+
+/** A plain `consume`, which a wrapper may answer without asking the store behind it. */
+export const isPlainConsume = (request: DecisionRequest) =>
+  request.operation === CONSUME && !request.isWaiting && !request.isOffline && !request.group;
+
+export function basicsOf(policy: Policy, { limits, parameters }: Terms = policy.terms, cost = 1): Basics {
+  return { policy, cost, limits, parameters };
+}
+
+export function plainRequest(policy: Policy, operation: DecisionRequest['operation']): DecisionRequest {
+  const { blockMs } = policy;
+  return { ...basicsOf(policy), operation, blockMs, isWaiting: false, isOffline: false, group: undefined };
+}
+
+/** Makes a correction safe to send again. A refund's marker need not outlast a hit that expires. */
+export function firstTry({ operation, policy }: Pick<Correction, 'operation' | 'policy'>): Once {
+  const isFromHit = operation === REFUND && policy.rule.hitsExpire;
+  const ms = isFromHit ? policy.longestMs : receiptLifeMs(policy.longestMs);
+  return { token: newToken(), ms, isFromHit, kind: 'first try' };
 }

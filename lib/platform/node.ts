@@ -12,11 +12,11 @@ import { beforeExit, contextCapturer } from './process';
 export const node: Platform = {
   timers,
 
-  openEngine(longestMs, maxKeys) {
+  openEngine(settings) {
     const addon = loadAddon();
-    if (!(addon instanceof RateLimiterError)) return new NativeEngine(addon, longestMs, maxKeys);
+    if (!(addon instanceof RateLimiterError)) return new NativeEngine(addon, settings);
     const { portable }: typeof import('./portable') = require('./portable');
-    return portable.openEngine(longestMs, maxKeys);
+    return portable.openEngine(settings);
   },
 
   openCodec() {

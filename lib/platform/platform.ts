@@ -2,7 +2,7 @@
 
 import type { RunCodec } from '../addon';
 import type { Timers } from '../common/timers';
-import type { Engine } from '../engine/engine';
+import type { Engine, EngineSettings } from '../engine/engine';
 import type { Destination } from '../transport/transport';
 
 export interface DiagnosticsChannel {
@@ -14,7 +14,7 @@ export type InContext = <Result>(task: () => Result) => Result;
 
 export interface Platform {
   readonly timers: Timers;
-  openEngine(longestMs: number, maxKeys: number): Engine;
+  openEngine(settings: EngineSettings): Engine;
   openCodec(): RunCodec;
   /** Reads a `redis` option that is no client. */
   nativeDestination(option: unknown): Destination;

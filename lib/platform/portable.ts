@@ -27,7 +27,7 @@ function takeTimers(): Timers {
 
 export const portable: Platform = {
   timers: takeTimers(),
-  openEngine: (longestMs, maxKeys) => new WasmEngine(longestMs, maxKeys),
+  openEngine: (settings) => new WasmEngine(settings),
   openCodec: openWasmCodec,
   nativeDestination() {
     throw unsupported(

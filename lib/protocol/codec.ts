@@ -2,7 +2,8 @@
 
 import type { RunCodec } from '../addon';
 import { fromUtf8, toUtf8 } from '../common/utf8';
-import { REQUEST_SIZE, type Request, writeRequest } from '../model/request';
+import { REQUEST_SIZE, writeRequest } from '../model/numbers';
+import type { Request } from '../model/request';
 import { type Keys, utf16 } from './keys';
 
 const [ENCODE, DECODE, RELEASE, SCRIPT, HASH, COLOCATE] = [0, 1, 2, 3, 4, 5];
@@ -16,9 +17,9 @@ export const OUT_OF_STEP = 3;
 export const TIME_CLOCK = 0;
 export const EXPIRY_CLOCK = 1;
 
-/** Bounds how long one script call holds Redis. The script numbers its calls in a byte. */
-export const MAX_CALLS = 128;
-const [SETTINGS_SIZE, ENVELOPE_SIZE] = [5, 4];
+/** The script numbers a command's calls in one byte. */
+export const MAX_CALLS = 255;
+const [SETTINGS_SIZE, ENVELOPE_SIZE] = [4, 4];
 const KEY_BYTES = 64 * 1024;
 const HASH_CHUNK = 1 << 16;
 const NOTHING = new Uint8Array();
@@ -58,14 +59,13 @@ export class Codec {
     this.#run = run;
   }
 
-  /** Gives a handle to `release`, then the index of each call's command; and the commands in RESP. */
+  /** The numbers are a handle for `decode` and `release`, then each call's command. The bytes are the commands. */
   encode(calls: readonly Encodable[], encoding: Encoding): Output {
     const numbers = this.#numbers;
-    numbers[0] = calls[0].keys.isZset ? 1 : 0;
-    numbers[1] = encoding.clock;
-    numbers[2] = encoding.withSource;
-    numbers[3] = encoding.listsOnly ? 1 : 0;
-    numbers[4] = encoding.oneKeyPerCommand ? 1 : 0;
+    numbers[0] = encoding.clock;
+    numbers[1] = encoding.withSource;
+    numbers[2] = encoding.listsOnly ? 1 : 0;
+    numbers[3] = encoding.oneKeyPerCommand ? 1 : 0;
     let [bytes, at, end, groupNumber] = [this.#keys, SETTINGS_SIZE, 0, 0];
     let last: Request | undefined;
     for (const { keys, id, request } of calls) {
@@ -104,7 +104,7 @@ export class Codec {
     this.#run(RELEASE, this.#numbers, 1, NOTHING, 0);
   }
 
-  /** A script at the top of `lua/`, by its file's name. */
+  /** One of the scripts that `build.rs` lists, by its file's name. */
   script(name: string, clock: number): { sha: string; source: string } {
     const text = fromUtf8(this.#ask(SCRIPT, clock, toUtf8(name)));
     return { sha: text.slice(0, 40), source: text.slice(40) };
@@ -126,7 +126,7 @@ export class Codec {
     return this.#ask(COLOCATE, stem.length, both);
   }
 
-  /** With an array of its own, since it may be called in the middle of `encode`. */
+  /** Uses an array of its own, since `encode` calls it while the shared one is half filled. */
   #ask(task: number, number: number, bytes: Uint8Array): Uint8Array {
     return read(this.#run(task, Float64Array.of(number), 1, bytes, bytes.length)).bytes;
   }

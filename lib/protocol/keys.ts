@@ -1,23 +1,14 @@
 // Redis keys. docs/storage.md explains their form, which stored data depends on.
 
 import { toUtf8 } from '../common/utf8';
-import type { Policy } from '../model/policy';
+import type { Naming } from '../model/policy';
+import { keyspaceOf } from '../model/policy';
 
-const FORMAT = 'v1';
-const PERMITS_FORMAT = 'c1';
 const MAX_ID_BYTES = 256;
-const MAX_ZSET_ID_LENGTH = 65_536;
+const MAX_FOREIGN_ID_LENGTH = 65_536;
 const OPEN_BRACE = 0x7b;
-/** Neither is any part of UTF-8. They start text that it cannot hold, and a hash in the zset layout. */
+/** UTF-8 never has these bytes. In a foreign key they mark an id that is not UTF-8, and a hashed one. */
 const [NOT_UTF8, HASHED] = [0xff, 0xfe];
-
-/** A colon would end the name, and braces would pin all its ids to one cluster slot. */
-function escapeName(name: string): string {
-  return name.replace(/[%:{}\p{Surrogate}]/gu, (character) => {
-    const code = character.charCodeAt(0);
-    return `%${code > 0xff ? 'u' : ''}${code.toString(16)}`;
-  });
-}
 
 export function utf16(text: string): Uint8Array {
   const units = new Uint16Array(text.length);
@@ -25,34 +16,23 @@ export function utf16(text: string): Uint8Array {
   return new Uint8Array(units.buffer);
 }
 
-type Naming =
-  | Pick<Policy, 'layout' | 'prefix' | 'name' | 'longestMs'>
-  | { readonly layout: 'permits'; readonly prefix: string; readonly name: string };
-
-function keyspaceOf(naming: Naming): string {
-  const { layout, prefix, name } = naming;
-  if (layout === 'permits') return `${prefix}${PERMITS_FORMAT}:${escapeName(name)}`;
-  return layout === 'zset' ? prefix : `${prefix}${FORMAT}:${escapeName(name)}:${naming.longestMs}`;
-}
-
 export class Keys {
   readonly prefix: string;
   /** What all keys of this limiter, and of those that share its counts, start with. */
   readonly keyspace: string;
-  readonly isZset: boolean;
+  readonly #isForeign: boolean;
   readonly #start: Uint8Array;
   readonly #hash: (text: string) => string;
 
-  constructor(policy: Naming, hash: (text: string) => string) {
-    const { layout, prefix } = policy;
-    this.prefix = prefix;
-    this.isZset = layout === 'zset';
-    this.keyspace = keyspaceOf(policy);
-    this.#start = toUtf8(this.isZset ? prefix : `${this.keyspace}:`);
+  constructor(naming: Naming, hash: (text: string) => string) {
+    this.prefix = naming.prefix;
+    this.keyspace = keyspaceOf(naming);
+    this.#isForeign = naming.rule.hasForeignKeys;
+    this.#start = toUtf8(this.#isForeign ? this.keyspace : `${this.keyspace}:`);
     this.#hash = hash;
   }
 
-  /** A key of this limiter's that is no id's log. */
+  /** A key of this limiter's that belongs to no id. */
   auxiliaryKey(name: string): Uint8Array {
     return toUtf8(`${this.keyspace}!${name}`);
   }
@@ -65,7 +45,8 @@ export class Keys {
   /** The most bytes that the id's key can take. */
   sizeFor(id: string): number {
     return (
-      this.#start.length + (this.isZset ? 3 * Math.min(id.length, MAX_ZSET_ID_LENGTH) + 1 : MAX_ID_BYTES)
+      this.#start.length +
+      (this.#isForeign ? 3 * Math.min(id.length, MAX_FOREIGN_ID_LENGTH) + 1 : MAX_ID_BYTES)
     );
   }
 
@@ -88,8 +69,8 @@ export class Keys {
       bytes.set(part, at);
       return at + part.length;
     };
-    if (this.isZset) {
-      if (id.length > MAX_ZSET_ID_LENGTH) return put(put(from, [HASHED]), toUtf8(this.#hash(id)));
+    if (this.#isForeign) {
+      if (id.length > MAX_FOREIGN_ID_LENGTH) return put(put(from, [HASHED]), toUtf8(this.#hash(id)));
       return id.isWellFormed() ? put(from, toUtf8(id)) : put(put(from, [NOT_UTF8]), utf16(id));
     }
     const plain = id.length <= MAX_ID_BYTES && id.isWellFormed() && !id.includes('{') && toUtf8(id);

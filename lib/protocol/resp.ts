@@ -64,13 +64,18 @@ export function encodeAll(values: readonly unknown[]): Uint8Array {
   return bytes.subarray(0, end);
 }
 
-/** Reads whole values that a transport or the codec has framed. Strings are views of `bytes`. */
-export function decodeAll(bytes: Uint8Array): Reply[] {
+/** Reads whole values that stand in a row. `readString` gets where each string lies, and by default gives a view. */
+export function decodeAll(
+  bytes: Uint8Array,
+  readString: (from: number, to: number) => unknown = (from, to) => bytes.subarray(from, to),
+): Reply[] {
   let at = 0;
 
   function read(): Reply {
     const kind = bytes[at];
-    const [from, to] = [at + 1, bytes.indexOf(CR, at)];
+    const from = at + 1;
+    let to = from;
+    while (to < bytes.length && bytes[to] !== CR) to++;
     at = to + 2;
     if (kind === SIMPLE) return bytes.subarray(from, to);
     if (kind === ERROR) return new ErrorReply(fromUtf8(bytes.subarray(from, to)));
@@ -82,7 +87,7 @@ export function decodeAll(bytes: Uint8Array): Reply[] {
     if (isNegative) return null;
     if (kind === BULK) {
       at += number + 2;
-      return bytes.subarray(to + 2, at - 2);
+      return readString(to + 2, at - 2) as Reply;
     }
     const items = [];
     while (items.length < number) items.push(read());

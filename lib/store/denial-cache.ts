@@ -3,23 +3,29 @@
 import { ExpiringMap } from '../common/expiring';
 import type { Timers } from '../common/timers';
 import { agedDenial } from '../model/decision';
-import { CONSUME, PEEK, type Request } from '../model/request';
+import type { Control, Correction, DecisionRequest } from '../model/request';
+import { isPlainConsume, PEEK } from '../model/request';
 import type { Decision } from '../public';
 import type { MaybePromise, Store } from './store';
 
 const CAPACITY = 10_000;
 
 interface Denial {
-  readonly request: Request;
+  readonly request: DecisionRequest;
   readonly decision: Decision;
   readonly receivedAt: number;
   readonly until: number;
 }
 
-function asksTheSame(one: Request, other: Request): boolean {
+const areEqual = (one: readonly number[], other: readonly number[]) =>
+  one.every((number, index) => number === other[index]);
+
+function asksTheSame(one: DecisionRequest, other: DecisionRequest): boolean {
+  if (one === other) return true;
   return (
-    one === other ||
-    (one.cost === other.cost && one.limits.every((limit, index) => limit === other.limits[index]))
+    one.cost === other.cost &&
+    areEqual(one.limits, other.limits) &&
+    areEqual(one.parameters, other.parameters)
   );
 }
 
@@ -28,7 +34,7 @@ export class DenialCache implements Store {
   readonly #cacheMs: number;
   readonly #timers: Timers;
   readonly #denials: ExpiringMap<Denial>;
-  /** How many changes are under way, by id. A denial that was in flight then says nothing of what follows. */
+  /** How many changes are under way, by id. A denial that arrives meanwhile may be out of date already. */
   readonly #changing = new Map<string, number>();
 
   constructor(store: Store, cacheMs: number, timers: Timers) {
@@ -38,9 +44,9 @@ export class DenialCache implements Store {
     this.#denials = new ExpiringMap(CAPACITY, timers);
   }
 
-  decide(id: string, request: Request): MaybePromise<Decision> {
+  decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
     const denials = this.#denials;
-    if (request.operation !== CONSUME || request.isWaiting || request.isOffline || request.group) {
+    if (!isPlainConsume(request)) {
       if (request.operation !== PEEK) denials.delete(id);
       return this.#store.decide(id, request);
     }
@@ -66,7 +72,7 @@ export class DenialCache implements Store {
     });
   }
 
-  async change(id: string, request: Request): Promise<number> {
+  async change(id: string, request: Correction | Control): Promise<number> {
     this.#denials.delete(id);
     this.#changing.set(id, (this.#changing.get(id) ?? 0) + 1);
     try {

@@ -1,7 +1,6 @@
 import type { Warnings } from '../common/warnings';
-import type { Observers } from '../limiter/observers';
 import type { Policy } from '../model/policy';
-import type { Request } from '../model/request';
+import type { Control, Correction, DecisionRequest } from '../model/request';
 import type { Platform } from '../platform/platform';
 import type { Keys } from '../protocol/keys';
 import type { Decision, RateLimiterError, Stats } from '../public';
@@ -11,23 +10,9 @@ export type MaybePromise<Value> = Value | Promise<Value>;
 
 /** Memory and Redis are stores, and so are the denial cache and the outage policy, which wrap one. */
 export interface Store {
-  decide(id: string, request: Request): MaybePromise<Decision>;
-  /** Gives the units refunded or overdrawn, or 1 for a block that was lifted. It fails with a `StoreFailure`. */
-  change(id: string, request: Request): MaybePromise<number>;
-}
-
-/** Why a store gave no answer. Users see only its `error`. */
-export class StoreFailure {
-  constructor(
-    readonly error: RateLimiterError,
-    readonly mayHaveRun: boolean,
-    /** False where the store is well, and only this call or key is not. */
-    readonly isOutage: boolean,
-  ) {}
-}
-
-export function rethrow(failure: unknown): never {
-  throw failure instanceof StoreFailure ? failure.error : failure;
+  decide(id: string, request: DecisionRequest): MaybePromise<Decision>;
+  /** It fails with a `StoreFailure`. */
+  change(id: string, request: Correction | Control): MaybePromise<number>;
 }
 
 /** Calls that Redis decides in one step. They join by their request's `group`. */
@@ -38,11 +23,11 @@ export interface Group {
 /** A limiter's store with all its wrappers, and the rest of what the limiter needs of it. */
 export interface Backend {
   readonly store: Store;
-  /** For what is kept in Redis beside the logs. `drain` resolves once no call awaits it. */
+  /** For a feature with keys of its own in Redis. `drain` resolves once no call awaits Redis. */
   readonly redis?: { readonly connection: Connection; readonly keys: Keys; drain(): Promise<void> };
   /** Equal for limiters that can be charged together. */
   readonly target: string;
-  /** Equal for limiters that share counts in Redis, however they reach it, or that may. None if the counts are private. */
+  /** Equal for limiters that may share counts in Redis, however they reach it. Undefined for private counts. */
   readonly counts: string | undefined;
   /** Shares private counts with the other limiters of this app that would share them in Redis. */
   readonly shareWithin?: ((app: object) => void) | undefined;
@@ -53,7 +38,7 @@ export interface Backend {
   /** A group for these limiters' calls, unless their keys may lie on different servers. */
   openGroup(policies: readonly Policy[]): Group | undefined;
   ready(): unknown;
-  /** Tries to write what is kept for the id, if anything is and Redis may take it. */
+  /** Tries to write what is kept for the id. It gives no promise if there is nothing to try. */
   catchUp?(id: string): Promise<void> | undefined;
   /** Tries once to write what is kept for Redis. */
   flush?(): Promise<void>;
@@ -68,5 +53,10 @@ export interface StoreContext {
   readonly platform: Platform;
   readonly policy: Policy;
   readonly warnings: Warnings;
-  readonly observers: Observers;
+  readonly observers: {
+    /** Returns whether a listener heard. */
+    degraded(error: RateLimiterError): boolean;
+    recovered(): void;
+    onRecovery(task: () => unknown): void;
+  };
 }

@@ -31,12 +31,12 @@ export class ClientTransport implements Transport {
     return true;
   }
 
-  send(commands: Uint8Array, { maxWaitMs }: SendOptions, receiver: Receiver): void {
+  send(commands: Uint8Array, { maxWaitMs, isUrgent = false }: SendOptions, receiver: Receiver): void {
     const deadline = this.#timers.now() + maxWaitMs;
     const pipelines = new Map<string, Pipeline>();
     for (const [index, command] of readCommands(commands).entries()) {
       const address = this.#route.serverOf(command[FIRST_KEY]);
-      const pipeline = pipelines.get(address) ?? { receiver, deadline, indexes: [], commands: [] };
+      const pipeline = pipelines.get(address) ?? { receiver, deadline, isUrgent, indexes: [], commands: [] };
       pipelines.set(address, pipeline);
       pipeline.indexes.push(index);
       pipeline.commands.push(command);

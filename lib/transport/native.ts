@@ -72,7 +72,7 @@ export class NativeTransport implements Transport {
   }
 
   /** The commands are copied, so the caller may reuse their buffer. */
-  send(commands: Uint8Array, { maxWaitMs, slot }: SendOptions, receiver: Receiver): void {
+  send(commands: Uint8Array, { maxWaitMs, slot, isUrgent }: SendOptions, receiver: Receiver): void {
     if (commands.length === 0) return;
     // It wraps around within V8's small integers.
     const id = (this.#lastBatch + 1) & 0x3fffffff;
@@ -80,7 +80,7 @@ export class NativeTransport implements Transport {
     let count: number;
     try {
       this.#session ??= this.#start();
-      count = this.#addon.sendCommands(this.#session, id, commands, maxWaitMs, slot);
+      count = this.#addon.sendCommands(this.#session, id, commands, maxWaitMs, slot, isUrgent);
     } catch (error) {
       // This throws if the commands themselves are at fault.
       count = this.#addon.countCommands(commands);

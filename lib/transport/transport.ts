@@ -17,6 +17,8 @@ export interface SendOptions {
   readonly maxWaitMs: number;
   /** The cluster slot whose server gets the commands. Default: that of each script's first key. */
   readonly slot?: number;
+  /** The commands go ahead of all that have not left yet, except other urgent ones. */
+  readonly isUrgent?: boolean;
 }
 
 /** Hears of connections, whether or not any command fails. */
@@ -33,7 +35,7 @@ export interface Transport {
   readonly resends: boolean;
   /** False from a failure until every server is connected and answering again. */
   readonly isHealthy: boolean;
-  /** Sends RESP commands, given in a row, and keeps their order for each server. */
+  /** Sends RESP commands, given in a row, and keeps their order for each server unless they are urgent. */
   send(commands: Uint8Array, options: SendOptions, receiver: Receiver): void;
   /** Seeks a new connection in place of one to a server that can no longer be trusted. */
   reconnect(server: string, cause: string): void;

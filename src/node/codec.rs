@@ -1,10 +1,10 @@
+use super::buffer::array_buffer;
 use crate::protocol::{Codec, Output};
 use napi::bindgen_prelude::ToNapiValue;
-use napi::{Result, check_status, sys};
+use napi::{Result, sys};
 use napi_derive::napi;
 use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
-use std::ptr::null_mut;
 
 thread_local! {
     static CODEC: RefCell<Codec> = RefCell::new(Codec::new(RandomState::new().hash_one(())));
@@ -17,30 +17,9 @@ impl ToNapiValue for LastOutput {
     unsafe fn to_napi_value(env: sys::napi_env, _: Self) -> Result<sys::napi_value> {
         CODEC.with_borrow(|codec| {
             let Output { numbers, bytes } = &codec.output;
-            let parts = [
-                &(numbers.len() as f64).to_ne_bytes(),
-                bytemuck::cast_slice(numbers),
-                &bytes[..],
-            ];
-            let (length, mut data, mut buffer) = (
-                parts.iter().map(|it| it.len()).sum(),
-                null_mut(),
-                null_mut(),
-            );
-            // SAFETY: the new buffer has room for exactly these parts.
-            unsafe {
-                check_status!(sys::napi_create_arraybuffer(
-                    env,
-                    length,
-                    &mut data,
-                    &mut buffer
-                ))?;
-                for part in parts {
-                    data.copy_from_nonoverlapping(part.as_ptr().cast(), part.len());
-                    data = data.add(part.len());
-                }
-            }
-            Ok(buffer)
+            let count = (numbers.len() as f64).to_ne_bytes();
+            // SAFETY: the caller's `env` is valid.
+            unsafe { array_buffer(env, &[&count, bytemuck::cast_slice(numbers), bytes]) }
         })
     }
 }

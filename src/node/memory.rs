@@ -1,4 +1,4 @@
-use crate::engine::memory::Engine;
+use crate::memory::{self, Engine};
 use napi::bindgen_prelude::{External, Float64ArraySlice, FromNapiValue, Unknown};
 use napi::{Env, Result, check_status, sys};
 use napi_derive::napi;
@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 const REPORT_STEP_BYTES: usize = 1 << 20;
 
 struct Opened {
-    engine: Engine,
+    engine: Box<dyn Engine>,
     shared: *mut [f64],
     env: sys::napi_env,
     reported_bytes: usize,
@@ -24,12 +24,12 @@ impl Opened {
     }
 }
 
-/// Frees an engine when JavaScript collects its owner.
-pub struct Lease(*mut Opened);
+/// Frees the engine when JavaScript collects this.
+pub struct Owner(*mut Opened);
 
-impl Drop for Lease {
+impl Drop for Owner {
     fn drop(&mut self) {
-        // SAFETY: `open_memory` boxed it, and its owner can no longer call `run`.
+        // SAFETY: `open_memory` boxed it, and nobody may still call `run`.
         let mut opened = unsafe { Box::from_raw(self.0) };
         if opened.reported_bytes > 0 {
             opened.report(0);
@@ -38,17 +38,19 @@ impl Drop for Lease {
 }
 
 /// Gives a function that carries out the command in `shared`. The caller must keep `shared` and the
-/// lease for as long as it calls that.
+/// owner for as long as it calls that.
 #[napi(catch_unwind)]
 pub fn open_memory<'env>(
     env: &'env Env,
+    rule: f64,
     longest_window: f64,
     max_keys: f64,
     mut shared: Float64ArraySlice,
-) -> Result<(Unknown<'env>, External<Lease>)> {
+) -> Result<(Unknown<'env>, External<Owner>)> {
     let random = RandomState::new();
-    let lease = Lease(Box::into_raw(Box::new(Opened {
-        engine: Engine::new(
+    let owner = Owner(Box::into_raw(Box::new(Opened {
+        engine: memory::open(
+            rule,
             longest_window,
             max_keys,
             (random.hash_one(0), random.hash_one(1)),
@@ -59,35 +61,35 @@ pub fn open_memory<'env>(
         reported_bytes: 0,
     })));
     let mut function = null_mut();
-    // SAFETY: the pointer lives as long as the lease.
+    // SAFETY: the pointer lives as long as the owner.
     let function = unsafe {
         check_status!(sys::napi_create_function(
             env.raw(),
             null(),
             0,
             Some(run),
-            lease.0.cast(),
+            owner.0.cast(),
             &mut function
         ))?;
         Unknown::from_napi_value(env.raw(), function)?
     };
-    Ok((function, External::new(lease)))
+    Ok((function, External::new(owner)))
 }
 
 /// A bare callback, since reading an argument and `#[napi]`'s bookkeeping cost a tenth of a decision.
 unsafe extern "C" fn run(env: sys::napi_env, call: sys::napi_callback_info) -> sys::napi_value {
     let mut data = null_mut();
-    // SAFETY: the caller keeps the lease and the array, whose buffer never moves. No JavaScript runs
+    // SAFETY: the caller keeps the owner and the array, whose buffer never moves. No JavaScript runs
     // now, and a collection that `report` starts runs its finalizers later.
     unsafe {
         sys::napi_get_cb_info(env, call, null_mut(), null_mut(), null_mut(), &mut data);
         let opened = &mut *data.cast::<Opened>();
-        if catch_unwind(AssertUnwindSafe(|| opened.engine.run(&mut *opened.shared))).is_err() {
-            sys::napi_throw_error(env, null(), c"the memory store failed".as_ptr());
-        }
-        let bytes = opened.engine.store.bytes();
-        if bytes.abs_diff(opened.reported_bytes) > REPORT_STEP_BYTES {
-            opened.report(bytes);
+        match catch_unwind(AssertUnwindSafe(|| opened.engine.run(&mut *opened.shared))) {
+            Ok(bytes) if bytes.abs_diff(opened.reported_bytes) > REPORT_STEP_BYTES => {
+                opened.report(bytes)
+            }
+            Ok(_) => {}
+            Err(_) => _ = sys::napi_throw_error(env, null(), c"the memory store failed".as_ptr()),
         }
     }
     null_mut()

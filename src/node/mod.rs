@@ -1,5 +1,6 @@
 //! The addon's exports. `lib/addon.ts` declares them.
 
+mod buffer;
 mod codec;
 mod mailbox;
 mod memory;

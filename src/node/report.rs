@@ -10,10 +10,10 @@
 //! reply …                                 `length` bytes for each group
 //! ```
 
+use super::buffer::array_buffer;
 use crate::transport::{FaultKind, Outcome, Outcomes, Report};
 use napi::bindgen_prelude::ToNapiValue;
-use napi::{Result, check_status, sys};
-use std::ptr::null_mut;
+use napi::{Result, sys};
 
 const REPLIED: u32 = 0;
 const FAILED: u32 = 1;
@@ -85,21 +85,7 @@ pub struct Packed {
 
 impl ToNapiValue for Packed {
     unsafe fn to_napi_value(env: sys::napi_env, packed: Self) -> Result<sys::napi_value> {
-        let head: &[u8] = bytemuck::cast_slice(&packed.words);
-        let length = head.len() + packed.replies.len();
-        let (mut data, mut buffer) = (null_mut(), null_mut());
-        // SAFETY: the buffer is new, so it is ours alone. It has `length` bytes, which is never 0.
-        let bytes = unsafe {
-            check_status!(sys::napi_create_arraybuffer(
-                env,
-                length,
-                &mut data,
-                &mut buffer
-            ))?;
-            std::slice::from_raw_parts_mut(data.cast::<u8>(), length)
-        };
-        bytes[..head.len()].copy_from_slice(head);
-        bytes[head.len()..].copy_from_slice(&packed.replies);
-        Ok(buffer)
+        // SAFETY: the caller's `env` is valid.
+        unsafe { array_buffer(env, &[bytemuck::cast_slice(&packed.words), &packed.replies]) }
     }
 }

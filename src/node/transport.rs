@@ -71,6 +71,7 @@ pub fn send_commands(
     commands: &[u8],
     max_wait_ms: f64,
     slot: Option<u32>,
+    is_urgent: Option<bool>,
 ) -> Result<u32> {
     let max_wait = Duration::try_from_secs_f64(max_wait_ms.max(0.0) / 1000.0).ok();
     let batch = Batch {
@@ -78,6 +79,7 @@ pub fn send_commands(
         bytes: commands.into(),
         deadline: max_wait.and_then(|wait| Instant::now().checked_add(wait)),
         slot: slot.map(|slot| slot as usize),
+        is_urgent: is_urgent == Some(true),
     };
     let commands = batch.into_commands().map_err(not_commands)?;
     let count = commands.len() as u32;

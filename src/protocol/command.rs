@@ -4,7 +4,7 @@
 //!
 //! | Part     | Form                                                                             |
 //! |----------|----------------------------------------------------------------------------------|
-//! | preamble | `<dBBBH`: nonce, lists only, groups are guarded, logs, where the calls start     |
+//! | preamble | `<dBBBBH`: nonce, lists only, groups are guarded, other rules, keys, calls' start |
 //! | guards   | one for each run of keys that are asked the same                                 |
 //! | calls    | their number, then `<BBBH` each: key, marker or 0, group, where its request is   |
 //! | requests | doubles                                                                          |
@@ -12,7 +12,7 @@
 use super::Output;
 use super::guard::{Guard, Mode};
 use super::scripts;
-use crate::engine::request::Request;
+use crate::model::request::{Request, Rule};
 use hashbrown::HashTable;
 use siphasher::sip::SipHasher13;
 use std::ops::Range;
@@ -23,24 +23,22 @@ const CALL_BYTES: usize = 5;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
-    is_zset: bool,
     clock: usize,
     /// How many of the commands carry the script's source in place of its digest.
     with_source: usize,
     lists_only: bool,
-    key_per_command: bool,
+    one_key_per_command: bool,
 }
 
 impl Settings {
     pub fn read(numbers: &[f64]) -> (Self, &[f64]) {
         let settings = Self {
-            is_zset: numbers[0] == 1.0,
-            clock: numbers[1] as usize,
-            with_source: numbers[2] as usize,
-            lists_only: numbers[3] == 1.0,
-            key_per_command: numbers[4] == 1.0,
+            clock: numbers[0] as usize,
+            with_source: numbers[1] as usize,
+            lists_only: numbers[2] == 1.0,
+            one_key_per_command: numbers[3] == 1.0,
         };
-        (settings, &numbers[5..])
+        (settings, &numbers[4..])
     }
 }
 
@@ -48,7 +46,7 @@ pub struct Call {
     /// Its place in the batch.
     pub number: usize,
     /// Its key's place among the batch's distinct keys.
-    pub log: usize,
+    pub account: usize,
     request_at: usize,
     marker: Range<usize>,
     /// The same for all calls of a group, and 0 for a call on its own.
@@ -57,7 +55,7 @@ pub struct Call {
 
 pub struct Command {
     pub nonce: u64,
-    pub logs: Range<usize>,
+    pub accounts: Range<usize>,
     pub calls: Range<usize>,
 }
 
@@ -69,7 +67,8 @@ pub struct Batch {
     pub commands: Vec<Command>,
 }
 
-struct Log<'a> {
+/// One of a batch's distinct keys, and what its calls ask.
+struct Account<'a> {
     key: &'a [u8],
     guard: Guard,
     is_grouped: bool,
@@ -89,19 +88,19 @@ impl Batch {
         next_nonce: &mut u64,
         out: &mut Output,
     ) -> Self {
-        let (mut calls, mut logs) = read_calls(numbers, keys);
+        let (mut calls, mut accounts) = read_calls(numbers, keys);
         out.numbers.extend(calls.iter().map(|call| {
-            if settings.key_per_command {
-                call.log as f64
+            if settings.one_key_per_command {
+                call.account as f64
             } else {
                 0.0
             }
         }));
-        let logs_per_command = if settings.key_per_command {
-            calls.sort_by_key(|call| call.log);
+        let accounts_per_command = if settings.one_key_per_command {
+            calls.sort_by_key(|call| call.account);
             1
         } else {
-            logs.len()
+            accounts.len()
         };
         let mut batch = Self {
             numbers: numbers.to_vec(),
@@ -109,27 +108,29 @@ impl Batch {
             commands: Vec::new(),
         };
 
-        let script = scripts::named(if settings.is_zset { b"zset" } else { b"log" });
+        let script = scripts::of(accounts[0].guard.rule);
         let (mut argument, mut first_call) = (Vec::new(), 0);
-        for (index, own_logs) in logs.chunks_mut(logs_per_command).enumerate() {
-            let logs = index * logs_per_command..(index + 1) * logs_per_command;
-            let call_count = batch.calls[first_call..].partition_point(|call| call.log < logs.end);
-            // 2^47 leaves room in the format's 48 bits. 2^46 is there for `reply.rs` to miss on a 32-bit Redis.
+        for (index, own_accounts) in accounts.chunks_mut(accounts_per_command).enumerate() {
+            let accounts = index * accounts_per_command..(index + 1) * accounts_per_command;
+            let call_count =
+                batch.calls[first_call..].partition_point(|call| call.account < accounts.end);
+            // Staying under 2^47 leaves room to add to a nonce within the format's 48 bits.
             *next_nonce = next_nonce.wrapping_add(NONCES_PER_COMMAND) % (1 << 47);
+            // Set bit 46. A 32-bit Redis drops it, which is how `reply.rs` detects one.
             *next_nonce |= 1 << 46;
             let command = Command {
                 nonce: *next_nonce,
-                logs,
+                accounts,
                 calls: first_call..first_call + call_count,
             };
             first_call += call_count;
 
             let mut markers = Vec::new();
             argument.clear();
-            write_guards(settings, command.nonce, own_logs, &mut argument);
+            write_guards(settings, command.nonce, own_accounts, &mut argument);
             batch.write_calls(&command, keys, &mut markers, &mut argument);
 
-            let key_count = own_logs.len() + markers.len();
+            let key_count = own_accounts.len() + markers.len();
             write_header(b'*', key_count + 4, &mut out.bytes);
             let mut word = |bytes: &[u8]| write_word(bytes, &mut out.bytes);
             if index < settings.with_source {
@@ -140,9 +141,9 @@ impl Batch {
                 word(script.shas[settings.clock].as_bytes());
             }
             word(itoa::Buffer::new().format(key_count).as_bytes());
-            own_logs
+            own_accounts
                 .iter()
-                .map(|log| log.key)
+                .map(|account| account.key)
                 .chain(markers)
                 .for_each(&mut word);
             word(&argument);
@@ -175,9 +176,9 @@ impl Batch {
                     [] => 0,
                     key => 1 + place_in(markers, key),
                 };
-                let log = call.log - command.logs.start + 1;
+                let account = call.account - command.accounts.start + 1;
                 out[at..at + CALL_BYTES].copy_from_slice(&[
-                    log as u8,
+                    account as u8,
                     marker as u8,
                     call.group,
                     low,
@@ -198,9 +199,12 @@ fn place_in<'a>(list: &mut Vec<&'a [u8]>, key: &'a [u8]) -> usize {
         })
 }
 
-fn read_calls<'a>(numbers: &[f64], keys: &'a [u8]) -> (Vec<Call>, Vec<Log<'a>>) {
+fn read_calls<'a>(numbers: &[f64], keys: &'a [u8]) -> (Vec<Call>, Vec<Account<'a>>) {
     let most = numbers.len() / 4;
-    let (mut calls, mut logs) = (Vec::with_capacity(most), Vec::<Log>::with_capacity(most));
+    let (mut calls, mut accounts) = (
+        Vec::with_capacity(most),
+        Vec::<Account>::with_capacity(most),
+    );
     // A batch is too small for chosen collisions to matter.
     let hash = |key: &[u8]| SipHasher13::new().hash(key);
     let mut places = HashTable::with_capacity(most);
@@ -219,35 +223,40 @@ fn read_calls<'a>(numbers: &[f64], keys: &'a [u8]) -> (Vec<Call>, Vec<Log<'a>>) 
 
         let place = places.entry(
             hash(key),
-            |&log: &usize| logs[log].key == key,
-            |&log| hash(logs[log].key),
+            |&account: &usize| accounts[account].key == key,
+            |&account| hash(accounts[account].key),
         );
-        let log = *place.or_insert(logs.len()).get();
-        match logs.get_mut(log) {
+        let account = *place.or_insert(accounts.len()).get();
+        match accounts.get_mut(account) {
             Some(known) => known.guard.merge(guard),
-            None => logs.push(Log {
+            None => accounts.push(Account {
                 key,
                 guard: guard.clone(),
                 is_grouped: false,
             }),
         }
-        logs[log].is_grouped |= group > 0.0;
+        accounts[account].is_grouped |= group > 0.0;
         calls.push(Call {
             number: calls.len(),
-            log,
+            account,
             request_at: *request_at,
             marker,
             group: group as u8,
         });
     }
-    (calls, logs)
+    (calls, accounts)
 }
 
-fn write_guards(settings: Settings, nonce: u64, logs: &mut [Log], out: &mut Vec<u8>) {
-    let is_guardable = |log: &Log| matches!(log.guard.mode, Mode::Some | Mode::All);
-    let are_groups_guarded = logs.iter().all(|log| !log.is_grouped || is_guardable(log));
-    for log in logs.iter_mut().filter(|log| log.is_grouped) {
-        log.guard.mode = if are_groups_guarded {
+fn write_guards(settings: Settings, nonce: u64, accounts: &mut [Account], out: &mut Vec<u8>) {
+    // Only the log's guard can hold a write back until the rest of a group is known to fit.
+    let is_log = |account: &Account| account.guard.rule == Rule::Log;
+    let is_guardable =
+        |account: &Account| is_log(account) && matches!(account.guard.mode, Mode::Some | Mode::All);
+    let are_groups_guarded = accounts
+        .iter()
+        .all(|account| !account.is_grouped || is_guardable(account));
+    for account in accounts.iter_mut().filter(|account| account.is_grouped) {
+        account.guard.mode = if are_groups_guarded {
             Mode::Grouped
         } else {
             Mode::General
@@ -257,12 +266,13 @@ fn write_guards(settings: Settings, nonce: u64, logs: &mut [Log], out: &mut Vec<
     out.extend([
         settings.lists_only.into(),
         are_groups_guarded.into(),
-        logs.len() as u8,
+        (!accounts.iter().all(is_log)).into(),
+        accounts.len() as u8,
         0,
         0,
     ]);
     let preamble = out.len();
-    for run in logs.chunk_by(|one, next| one.guard == next.guard) {
+    for run in accounts.chunk_by(|one, next| one.guard == next.guard) {
         run[0].guard.write(run.len(), out);
     }
     let calls_at = out.len() as u16 + 1;

@@ -1,11 +1,12 @@
-//! What `lua/everyday/` must prove of one key for all of a batch's calls on it.
+//! Sums up a batch's calls on one key, so that the rule's guard in Lua can prove that they fit.
 
-use crate::engine::request::{Millis, Operation, Request, Units, Window};
+use crate::model::request::{Operation, Request, Rule, Window};
+use crate::model::{Millis, Units};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
-    /// The calls differ in kind, or are no decisions.
+    /// The guard leaves the calls to the general code: they differ in kind, or are no decisions.
     General,
     /// They write nothing.
     Read,
@@ -19,11 +20,12 @@ pub enum Mode {
 
 #[derive(Clone, PartialEq)]
 pub struct Guard {
+    pub rule: Rule,
     pub mode: Mode,
     calls: u8,
     cost: Units,
-    /// How far ahead a hit is logged, and the slice to which that time is rounded up.
-    stamping: (Millis, Millis),
+    /// The request's offset, and the rule's first parameter.
+    timing: (Millis, f64),
     /// The longest first, each with the lowest limit that any of the calls gives it.
     windows: SmallVec<[Window; 2]>,
 }
@@ -43,10 +45,15 @@ impl Guard {
         let longest = (0..windows.len()).max_by_key(|&at| windows[at].span);
         windows.swap(0, longest.unwrap_or(0));
         Self {
+            rule: request.rule(),
             mode,
             calls: 1,
             cost: request.cost(),
-            stamping: (request.ahead(), request.slice()),
+            timing: if mode == Mode::General {
+                (0, 1.0)
+            } else {
+                (request.offset(), request.parameter(0))
+            },
             windows,
         }
     }
@@ -61,13 +68,13 @@ impl Guard {
                 .collect::<SmallVec<[_; 8]>>()
         };
         let charges = |guard: &Self| matches!(guard.mode, Mode::Some | Mode::All);
-        if (self.mode, self.cost, self.stamping, &self.windows)
-            == (next.mode, next.cost, next.stamping, &next.windows)
+        if (self.mode, self.cost, self.timing, &self.windows)
+            == (next.mode, next.cost, next.timing, &next.windows)
         {
             self.calls += 1;
         } else if charges(self)
             && charges(next)
-            && self.stamping == next.stamping
+            && self.timing == next.timing
             && spans(self) == spans(next)
         {
             (self.mode, self.calls, self.cost) = (
@@ -83,20 +90,25 @@ impl Guard {
         }
     }
 
-    /// Writes it for a run of `key_count` keys, as `GUARD` in `lua/log.lua` and then its windows.
+    /// Writes it for a run of `key_count` keys, as `GUARD` in `lua/common/command.lua` and then its windows.
     pub fn write(&self, key_count: usize, out: &mut Vec<u8>) {
         let longest = self.windows[0].span;
         let tightest = self.windows.iter().map(|it| it.limit).min().unwrap_or(0);
-        // Part of the format: a writer counts on the deadline that another set with this step. It
-        // is capped, since all keys of one step expire at once.
+        // The step is part of the log's format, since each writer relies on the deadlines that others set.
+        // It is capped, since all keys of one step expire at once.
         let expiry_step = (longest / 16).clamp(900, 3900).min(longest);
         let units = Units::from(self.calls) * self.cost;
-        let (ahead, slice) = self.stamping;
-        out.extend([key_count as u8, self.mode as u8, self.calls]);
+        let (offset, parameter) = self.timing;
+        out.extend([
+            key_count as u8,
+            self.rule as u8,
+            self.mode as u8,
+            self.calls,
+        ]);
         for number in [
             units as f64,
-            ahead as f64,
-            slice as f64,
+            offset as f64,
+            parameter,
             longest as f64,
             tightest as f64,
         ] {

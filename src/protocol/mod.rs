@@ -6,7 +6,6 @@ mod guard;
 mod keys;
 mod reply;
 mod scripts;
-mod snapshot;
 
 use command::{Batch, Settings};
 use sha2::{Digest, Sha256};
@@ -72,7 +71,7 @@ impl Codec {
             HASH => out.bytes.extend(self.hasher.finalize_reset()),
             COLOCATE => {
                 let (stem, key) = bytes.split_at(numbers[0] as usize);
-                out.bytes = keys::beside(stem, key);
+                out.bytes = keys::in_same_slot(stem, key);
             }
             _ => unreachable!("lib/protocol/codec.ts has no other task"),
         }

@@ -1,13 +1,12 @@
-//! A command's reply as each call's answer. `lua/log.lua` says what a reply holds.
+//! A command's reply as each call's answer. `lua/decide.lua` says what a reply holds.
 //!
 //! Each outcome is the call's number, its kind and a length, then that many numbers. Those of a
 //! failure say where its text lies in the output's bytes.
 
 use super::Output;
 use super::command::{Batch, Call, Command};
-use super::snapshot::{Snapshot, number};
-use crate::engine::account::Account;
-use crate::engine::request::Millis;
+use crate::model::Millis;
+use crate::rules::{Stored, StoredAccount, number};
 use redis_protocol::resp2::decode::decode_range;
 use redis_protocol::resp2::types::RangeFrame as Frame;
 
@@ -23,8 +22,8 @@ const NOT_64_BIT: &[u8] = b"ERR the rate limiter needs a 64-bit build of Redis";
 
 /// What a reply has for one key.
 enum Evidence<'a> {
-    /// The guard's bytes, for Rust to count on.
-    Log(Account<Snapshot<'a>>),
+    /// What the guard read, from which Rust works out the answers.
+    Account(StoredAccount<'a>),
     /// The answers that the script worked out, which its calls take in turn.
     Answers(&'a [u8]),
     Failure(&'a [u8]),
@@ -76,8 +75,7 @@ fn answer_all<'a>(
         Frame::BulkString((from, to)) => Ok(&bytes[*from..*to]),
         _ => Err(STRAY),
     };
-    let Some((keys, [stamp, first_blocks @ ..])) = items.split_at_checked(command.logs.len())
-    else {
+    let Some((keys, [stamp, extras @ ..])) = items.split_at_checked(command.accounts.len()) else {
         return Err(STRAY);
     };
     let (nonce, now) = text(stamp)?.split_at_checked(6).ok_or(STRAY)?;
@@ -88,21 +86,26 @@ fn answer_all<'a>(
     }
     let now = number(now) as Millis;
 
-    // Keys come in the order of their first calls, and first blocks in the order of their keys.
-    let (mut evidence, mut first_blocks) = (Vec::with_capacity(keys.len()), first_blocks);
+    // Keys come in the order of their first calls, and extras in the order of their keys.
+    let (mut evidence, mut extras) = (Vec::with_capacity(keys.len()), extras);
     for call in &batch.calls[command.calls.clone()] {
-        let (index, request) = (call.log - command.logs.start, batch.request(call));
+        let (index, request) = (call.account - command.accounts.start, batch.request(call));
         if index == evidence.len() {
-            let mut first = None;
-            if let [Frame::Integer(owner), block, rest @ ..] = first_blocks
+            let mut extra = None;
+            if let [Frame::Integer(owner), bytes, rest @ ..] = extras
                 && *owner == index as i64 + 1
             {
-                (first, first_blocks) = (Some(text(block)?), rest);
+                (extra, extras) = (Some(text(bytes)?), rest);
             }
-            let (cutoff, generation) = (now - request.longest(), command.nonce + index as u64 + 1);
-            let read = |tail| {
-                Snapshot::read(tail, first, cutoff, generation)
-                    .map_or(Evidence::Failure(DAMAGED), Evidence::Log)
+            let new_generation = command.nonce + index as u64 + 1;
+            let read = |value| {
+                let stored = Stored {
+                    value,
+                    extra,
+                    new_generation,
+                };
+                StoredAccount::read(stored, request, now)
+                    .map_or(Evidence::Failure(DAMAGED), Evidence::Account)
             };
             evidence.push(match &keys[index] {
                 Frame::Array(parts) => match &parts[..] {
@@ -111,15 +114,15 @@ fn answer_all<'a>(
                     _ => return Err(STRAY),
                 },
                 Frame::Null => read(None),
-                tail => read(Some(text(tail)?)),
+                value => read(Some(text(value)?)),
             });
         }
 
         let length = request.answer_length();
         let header = [call.number as f64, ANSWER, length as f64];
         match &mut evidence[index] {
-            Evidence::Log(_) if !request.operation().decides() => return Err(STRAY),
-            Evidence::Log(account) => {
+            Evidence::Account(_) if !request.operation().decides() => return Err(STRAY),
+            Evidence::Account(account) => {
                 out.numbers.extend(header);
                 let at = out.numbers.len();
                 out.numbers.resize(at + length, 0.0);

@@ -1,6 +1,8 @@
-//! The scripts of `lua/`, as `build/lua.rs` assembled them.
+//! The scripts of `lua/`, as `build.rs` assembled them.
 
-/// It comes in two forms, by how it learns the time: from `TIME`, or from a key's expiry.
+use crate::model::request::Rule;
+
+/// A script comes in two forms, by how it learns the time: from `TIME`, or from a key's expiry.
 pub struct Script {
     name: &'static str,
     clocks: [&'static str; 2],
@@ -19,4 +21,12 @@ impl Script {
 pub fn named(name: &[u8]) -> &'static Script {
     let found = SCRIPTS.iter().find(|script| script.name.as_bytes() == name);
     found.expect("lua/ has a script of that name")
+}
+
+pub fn of(rule: Rule) -> &'static Script {
+    named(match rule {
+        Rule::Zset => b"zset",
+        Rule::Permits => b"permits",
+        _ => b"decide",
+    })
 }

@@ -15,6 +15,8 @@ pub struct Batch {
     pub deadline: Option<Instant>,
     /// Overrides the slot of each command's key.
     pub slot: Option<usize>,
+    /// Its commands are queued ahead of all that are not urgent.
+    pub is_urgent: bool,
 }
 
 pub struct Command {

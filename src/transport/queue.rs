@@ -82,7 +82,12 @@ impl Queue {
         if let Some(deadline) = command.batch.deadline {
             self.next_sweep = Some(self.next_sweep.map_or(deadline, |at| at.min(deadline)));
         }
-        self.commands.push_back(command);
+        if command.batch.is_urgent {
+            let place = self.commands.partition_point(|it| it.batch.is_urgent);
+            self.commands.insert(place, command);
+        } else {
+            self.commands.push_back(command);
+        }
     }
 
     /// Fails overdue commands at the front, then pops the next one if it is `wanted`.

@@ -1,6 +1,7 @@
 // `unblock`, `reset` and `block`.
 
 import type { Command } from 'commander';
+import type { Control } from '../../model/request';
 import { BLOCK, RESET, UNBLOCK } from '../../model/request';
 import { Failure, MISUSED } from '../failure';
 import { examples, print } from '../output/print';
@@ -14,7 +15,7 @@ import { describeSearch, findLimiters } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
 
 interface Change {
-  readonly operation: number;
+  readonly operation: Control['operation'];
   readonly blockMs?: number;
   describe(subject: string, before: Log, after: Log): string;
 }

@@ -1,6 +1,6 @@
 // What kind of server it is, how far away, and whether it would evict counts.
 
-import { DEFAULT_TIMEOUT_MS } from '../../model/policy';
+import { DEFAULT_TIMEOUT_MS } from '../../limiter/settings';
 import { textOf } from '../../protocol/resp';
 import { Colocation } from '../../store/redis/colocation';
 import { counted, grouped } from '../output/text';

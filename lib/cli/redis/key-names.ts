@@ -1,6 +1,7 @@
 // From keys back to limiters and ids. `lib/protocol/keys.ts` goes the other way.
 
 import { Keys } from '../../protocol/keys';
+import { log } from '../../rules/log';
 
 const MAX_WINDOW_MS = 366 * 24 * 3_600_000;
 /** Any id with a brace is hashed. */
@@ -20,7 +21,7 @@ export interface FoundKey extends FoundLimiter {
 const decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
 export function keysOf(prefix: string, { name, windowMs }: FoundLimiter, hash = (_: string) => ''): Keys {
-  return new Keys({ layout: 'compact', prefix, name, longestMs: windowMs }, hash);
+  return new Keys({ rule: log, prefix, name, longestMs: windowMs }, hash);
 }
 
 export const keyOf = (prefix: string, key: FoundKey) => keysOf(prefix, key).keyspace + key.ending;

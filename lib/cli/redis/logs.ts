@@ -2,8 +2,9 @@
 
 import { Warnings } from '../../common/warnings';
 import { Observers } from '../../limiter/observers';
-import { readPolicy } from '../../model/policy';
-import { plainRequest } from '../../model/request';
+import { readPolicy } from '../../limiter/settings';
+import type { Control } from '../../model/request';
+import { basicsOf } from '../../model/request';
 import { node } from '../../platform/node';
 import { textOf } from '../../protocol/resp';
 import { RedisStore } from '../../store/redis/store';
@@ -58,7 +59,12 @@ export async function findLogs(session: Session, id: string): Promise<Log[]> {
   return held.length > 0 || key === id ? held : findLogs(session, key);
 }
 
-export function changeLog(session: Session, key: FoundKey, operation: number, blockMs = 0): Promise<number> {
+export function changeLog(
+  session: Session,
+  key: FoundKey,
+  operation: Control['operation'],
+  blockMs = 0,
+): Promise<number> {
   const { prefix, connection } = session;
   const policy = readPolicy(1, key.windowMs / 1000, { name: key.name, prefix });
   const context = {
@@ -71,7 +77,8 @@ export function changeLog(session: Session, key: FoundKey, operation: number, bl
   const keys = keysOf(prefix, key, () => key.ending.slice(1));
   const id = key.ending.startsWith('#') ? HASHED_ID : idOf(key);
   return new RedisStore(context, connection, keys).change(id, {
-    ...plainRequest(policy, operation),
+    ...basicsOf(policy),
+    operation,
     blockMs,
   });
 }

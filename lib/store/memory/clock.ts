@@ -24,8 +24,8 @@ export class Clock {
   }
 
   /**
-   * For a timer, which may fire after Jest has taken a test file's globals apart. It looks nothing
-   * up, and leaves a fake `Date.now` alone.
+   * The time for a timer's task. It reads no global and calls no fake `Date.now`, since the timer may
+   * fire after Jest has torn down the test's environment.
    */
   inBackground(): number {
     const isFake = !this.#own && !Function.prototype.toString.call(this.#source).includes('[native code]');

@@ -20,7 +20,7 @@ export function warnIfWorker(platform: Platform): void {
 export function openMemory({ platform, policy }: StoreContext): Backend {
   if (policy.store === 'memory') warnIfWorker(platform);
   let table = new MemoryTable(platform, policy);
-  const sharing = new Sharing(platform, policy.layout, policy, table);
+  const sharing = new Sharing(platform, policy, table, policy.longestMs);
   table = sharing.current;
   testMode()?.resets.add(() => table.clear());
   return {

@@ -2,10 +2,11 @@
 // There they are shared as they would be in Redis.
 
 import type { Policy } from '../../model/policy';
+import { keyspaceOf } from '../../model/policy';
 import type { Platform } from '../../platform/platform';
 import type { Destination } from '../../transport/transport';
 
-/** By what names the counts, then by the user's `clock`, which makes another time and so other counts. */
+/** Shared counts by their name, then by the user's `clock`, since counts on different clocks cannot mix. */
 export type Scope = Map<string, Map<unknown, unknown>>;
 
 /** What `useMemory` leaves on the global object, where every copy of this package finds it. */
@@ -19,36 +20,32 @@ export interface TestMode {
 export const TEST_MODE = Symbol.for('sliding-limiter.test-mode');
 export const testMode = (): TestMode | undefined => Reflect.get(globalThis, TEST_MODE);
 
-/** Permits have no window and no clock. */
-type Naming = Pick<Policy, 'store' | 'redis' | 'prefix' | 'name'> &
-  Partial<Pick<Policy, 'longestMs' | 'clock'>>;
-
 const appScopes = new WeakMap<object, Scope>();
 
 /** One limiter's counts, which are at first its own. */
 export class Sharing<Counts> {
   current: Counts;
   isShared = false;
-  /** As a `Backend`'s. */
+  /** `counts` and `target` are those of a `Backend`. */
   readonly counts: string | undefined;
   readonly target: string = 'memory';
-  readonly #naming: Naming;
-  readonly #kind: string;
+  readonly #policy: Policy;
+  readonly #spanMs: number;
 
-  /** Counts of different kinds are never shared. */
-  constructor(platform: Platform, kind: string, naming: Naming, own: Counts) {
+  /** Counts are shared only if they cover the same `spanMs`, which not every rule's keys show. */
+  constructor(platform: Platform, policy: Policy, own: Counts, spanMs = 0) {
     this.current = own;
-    this.#naming = naming;
-    this.#kind = kind;
+    this.#policy = policy;
+    this.#spanMs = spanMs;
     const mode = testMode();
-    if (!mode || naming.store === 'memory') return;
-    const { key, place, keyPrefix } = mode.locate(platform, naming.redis);
+    if (!mode || policy.store === 'memory') return;
+    const { key, place, keyPrefix } = mode.locate(platform, policy.redis);
     this.target = key;
     this.counts = this.#nameOf(`${place} ${keyPrefix}`);
     this.#join(mode.scope, this.counts);
   }
 
-  /** Counts that hold something already, such as a block, are not given up for another limiter's. */
+  /** A limiter that already holds something, such as a block, keeps its own counts. */
   shareWithin(app: object, isEmpty: boolean): void {
     if (this.counts !== undefined) return;
     const scope = appScopes.get(app) ?? new Map();
@@ -57,12 +54,11 @@ export class Sharing<Counts> {
   }
 
   #nameOf(start: string): string {
-    const { prefix, name, longestMs } = this.#naming;
-    return JSON.stringify([this.#kind, start + prefix, this.#kind === 'zset' || name, longestMs]);
+    return `${this.#spanMs} ${keyspaceOf(this.#policy, start)}`;
   }
 
   #join(scope: Scope, name: string): void {
-    const { clock } = this.#naming;
+    const { clock } = this.#policy;
     const byClock = scope.get(name) ?? new Map();
     if (!byClock.has(clock)) scope.set(name, byClock.set(clock, this.current));
     [this.current, this.isShared] = [byClock.get(clock), true];

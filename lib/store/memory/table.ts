@@ -17,8 +17,10 @@ import {
   SIZE,
   SWEEP,
 } from '../../engine/engine';
+import { usageAt, writeRequest } from '../../model/numbers';
 import type { Policy } from '../../model/policy';
-import { type Request, SETTLED_BEFORE, TOO_OLD, writeRequest } from '../../model/request';
+import type { Control, Correction, DecisionRequest } from '../../model/request';
+import { type Request, SETTLED_BEFORE, TOO_OLD } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import { Clock } from './clock';
 
@@ -35,8 +37,8 @@ export class MemoryTable {
   #name: string | undefined;
   /** The request that the engine's array holds already. */
   #written: Request | undefined;
-  /** By token, when each change that must run only once becomes too old to run at all. */
-  readonly #deadlines = new Map<string, number>();
+  /** The receipts that were settled, by token, and when each expires. */
+  readonly #settledReceipts = new Map<string, number>();
   #sweepDue = false;
   #warnsOfEviction: boolean;
 
@@ -47,7 +49,7 @@ export class MemoryTable {
     this.clock = new Clock(policy.clock);
   }
 
-  /** No other table has it, in any process. */
+  /** A name that no other table has, in any process. */
   get name(): string {
     this.#name ??= randomUuid();
     return this.#name;
@@ -58,7 +60,7 @@ export class MemoryTable {
   }
 
   open(): Engine {
-    this.#engine ??= this.#platform.openEngine(this.#policy.longestMs, this.#policy.maxKeys);
+    this.#engine ??= this.#platform.openEngine(this.#policy);
     return this.#engine;
   }
 
@@ -80,18 +82,23 @@ export class MemoryTable {
     return engine.numbers;
   }
 
-  change(id: string, request: Request): number {
-    const { once, hitTime } = request;
+  /** A copy of a decision's answer, which starts at 0. */
+  answer(id: string, request: DecisionRequest): Float64Array {
+    return this.apply(id, request).slice(ANSWER, ANSWER + usageAt(request.limits.length));
+  }
+
+  change(id: string, request: Correction | Control): number {
+    const { once, hitTime = 0 } = request;
     if (once?.kind === 'receipt') {
       if (hitTime + once.ms <= this.clock.now()) return TOO_OLD;
-      if (this.#deadlines.has(once.token)) return SETTLED_BEFORE;
-      this.#deadlines.set(detached(once.token), hitTime + once.ms);
+      if (this.#settledReceipts.has(once.token)) return SETTLED_BEFORE;
+      this.#settledReceipts.set(detached(once.token), hitTime + once.ms);
     }
     return this.apply(id, request)[ANSWER];
   }
 
   clear(): void {
-    this.#deadlines.clear();
+    this.#settledReceipts.clear();
     this.#command(CLEAR);
   }
 
@@ -115,10 +122,10 @@ export class MemoryTable {
   }
 
   get #isEmpty(): boolean {
-    return this.keys + this.#deadlines.size === 0;
+    return this.keys + this.#settledReceipts.size === 0;
   }
 
-  /** Frees some idle ids, and returns how many. New ids free others too; this covers quiet times. */
+  /** Frees some idle ids, and returns how many. This is for quiet times, since each new id frees others too. */
   #sweep(readClock: () => number): number {
     if (this.#isEmpty) return 0;
     const [{ numbers }, before] = [this.open(), this.keys];
@@ -128,10 +135,10 @@ export class MemoryTable {
       // The next call reports a broken clock.
       return 0;
     }
-    // They are nearly in order, and none outlasts a later one by more than its own life.
-    for (const [token, deadline] of this.#deadlines) {
+    // Receipts are settled in nearly the order in which they expire, so stopping early keeps few too long.
+    for (const [token, deadline] of this.#settledReceipts) {
       if (deadline > numbers[NOW]) break;
-      this.#deadlines.delete(token);
+      this.#settledReceipts.delete(token);
     }
     numbers[SIZE] = SWEEP_BUDGET;
     this.#command(SWEEP);

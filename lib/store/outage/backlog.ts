@@ -5,22 +5,23 @@ import { warn } from '../../common/warnings';
 import { identityOf, WeakValues } from '../../common/weak';
 import { OVERDRAW, TOO_OLD } from '../../model/request';
 import type { Platform } from '../../platform/platform';
+import type { StoreFailure } from '../failure';
 import type { Clock } from '../memory/clock';
-import type { Store, StoreFailure } from '../store';
+import type { RedisStore } from '../redis/store';
 import { isBackfill, send, unitsOf, type Write } from './write';
 
 const CAPACITY = 100_000;
-/** The oldest go in bulk, since finding the front of a map takes long after single deletions. */
+/** The oldest writes are dropped in bulk, since a Map is slow to find its front after single deletions. */
 const DROPPED_AT_ONCE = 1000;
 /** Leaves the connection to decisions too. */
 const SENT_AT_ONCE = 512;
 const RETRY_MS = 1000;
-/** The last try outlasts the longest pause between attempts to connect, and no write starts after its end. */
+/** At the end, writes are retried for longer than the longest pause between attempts to connect. */
 const [LAST_TRY_PAUSE_MS, LAST_TRY_MS, LAST_WRITE_MS] = [100, 1000, 5000];
 
 /** An open limiter's way to Redis. */
 export interface Writer {
-  readonly redis: Store;
+  readonly redis: RedisStore;
   /** False where no Redis was configured and none has answered, so that nothing is missed there. */
   readonly isRedisExpected: boolean;
 }
@@ -41,11 +42,11 @@ export class Backlog {
   readonly #byId = new Map<string, WritesOfId>();
   readonly #catchingUp = new Map<string, Promise<void>>();
   #weight = 0;
-  /** Those that have kept something. Only the one in use is held, and only while anything is kept. */
+  /** The limiters that have kept something. Only `#writer` is held strongly, and only while anything is kept. */
   readonly #writers = new WeakValues<number, Writer>();
   #writer: Writer | undefined;
   #stopWatchingExit: (() => void) | undefined;
-  /** Those that expire in one turn share a warning. */
+  /** Writes that expire in one turn share a warning. */
   readonly #expired: Write[] = [];
   #isRetryDue = false;
   #round: Promise<void> = Promise.resolve();
@@ -124,7 +125,7 @@ export class Backlog {
     return this.#round;
   }
 
-  /** A limiter that kept something tries once more. The last of them tries for longer, and drops what is left. */
+  /** For a limiter that closes: tries its writes once more. The last limiter tries for longer, then drops the rest. */
   async leave(writer: Writer): Promise<void> {
     if (!this.#writers.get(identityOf(writer))) return;
     this.#writers.delete(identityOf(writer));
@@ -155,7 +156,7 @@ export class Backlog {
   }
 
   /** Resolves to the failure, if there was one. */
-  #send(write: Write, redis: Store): Promise<StoreFailure | undefined> | undefined {
+  #send(write: Write, redis: RedisStore): Promise<StoreFailure | undefined> | undefined {
     if (!this.#holds(write)) return undefined;
     write.sending ??= this.#try(write, redis).finally(() => {
       write.sending = undefined;
@@ -163,7 +164,7 @@ export class Backlog {
     return write.sending;
   }
 
-  async #try(write: Write, redis: Store): Promise<StoreFailure | undefined> {
+  async #try(write: Write, redis: RedisStore): Promise<StoreFailure | undefined> {
     try {
       const now = this.#clock.inBackground();
       const result = now < write.until ? await send(redis, write, now) : TOO_OLD;

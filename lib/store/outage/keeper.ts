@@ -5,35 +5,43 @@ import { UnderWay } from '../../common/under-way';
 import type { LateHit } from '../../model/admission';
 import { chargeOf } from '../../model/decision';
 import { newToken } from '../../model/receipt';
+import type { Correction, DecisionRequest } from '../../model/request';
 import {
   BACKFILL,
+  basicsOf,
   firstTry,
   type Once,
   OVERDRAW,
-  type Request,
   SETTLED_BEFORE,
   TOO_OLD,
 } from '../../model/request';
 import type { Decision } from '../../public';
 import type { Connection } from '../redis/connection';
-import type { MaybePromise, Store } from '../store';
+import type { RedisStore } from '../redis/store';
+import type { MaybePromise } from '../store';
 import type { Backlog, Writer } from './backlog';
 import type { Fallback } from './fallback';
 import type { Outage } from './state';
 import { send } from './write';
 
-/** An id's admissions in one such part of the window are one hit, at the time of the last. */
+/** An id's admissions within one sixtieth of the window are kept as one hit, at the time of the last. */
 const HITS_PER_WINDOW = 60;
 
 export class Keeper implements Writer {
-  readonly redis: Store;
+  readonly redis: RedisStore;
   readonly backlog: Backlog;
   readonly #connection: Connection;
   readonly #outage: Outage;
   readonly #fallback: Fallback;
   readonly #calls = new UnderWay();
 
-  constructor(redis: Store, connection: Connection, outage: Outage, fallback: Fallback, backlog: Backlog) {
+  constructor(
+    redis: RedisStore,
+    connection: Connection,
+    outage: Outage,
+    fallback: Fallback,
+    backlog: Backlog,
+  ) {
     this.redis = redis;
     this.#connection = connection;
     this.#outage = outage;
@@ -45,12 +53,12 @@ export class Keeper implements Writer {
     return this.#connection.presence.isKnown;
   }
 
-  /** Whether Redis could now hear of usage by the id that it does not know of. */
+  /** Whether usage is kept for the id, and Redis could take it now. */
   isBehind(id: string): boolean {
     return this.backlog.has(id) && this.#connection.transport.isHealthy;
   }
 
-  /** Makes the call once the id's usage has been tried, so that Redis's answer takes that in. */
+  /** Tries to write the id's kept usage before the call, so that Redis's answer includes it. */
   async afterCatchUp<Result>(id: string, call: () => MaybePromise<Result>): Promise<Result> {
     this.#calls.begin();
     try {
@@ -62,18 +70,18 @@ export class Keeper implements Writer {
   }
 
   /** Keeps what a budget admitted without Redis. */
-  keepAdmission(id: string, request: Request, decision: Decision): void {
+  keepAdmission(id: string, request: DecisionRequest, decision: Decision): void {
     const at = this.#fallback.noteAdmission(id, request);
-    const { layout, longestMs } = request.policy;
+    const { rule, longestMs } = request.policy;
     const partOf = (time: number) => Math.floor((time * HITS_PER_WINDOW) / longestMs);
-    const newest = layout === 'zset' ? undefined : this.backlog.newestHitOf(id);
+    const newest = rule.hasForeignKeys ? undefined : this.backlog.newestHitOf(id);
     const joins = newest?.hit && partOf(newest.hit.at) === partOf(at);
     const joined = joins && this.backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
     chargeOf(decision).admission = { at, hit: joined ?? this.#keepHit(id, request, at), isLocal: true };
   }
 
-  /** Keeps a refund or an overdraft that Redis did not answer. One without `once` must not have run. */
-  keepChange(id: string, failed: Request, hit?: LateHit): void {
+  /** Keeps a refund or an overdraft that Redis did not answer. If it has no `once`, it must be known not to have run. */
+  keepChange(id: string, failed: Correction, hit?: LateHit): void {
     const first = failed.once ?? firstTry(failed);
     const once: Once = first.kind === 'receipt' ? first : { ...first, kind: 'retry' };
     const until = this.#fallback.table.clock.now() + once.ms;
@@ -82,7 +90,7 @@ export class Keeper implements Writer {
   }
 
   /** Makes a refund or an overdraft now, or keeps it if it may wait. */
-  async correct(id: string, request: Request): Promise<number> {
+  async correct(id: string, request: Correction): Promise<number> {
     const { admission, once } = request;
     if (once && this.backlog.find(once.token)) return SETTLED_BEFORE;
     this.#calls.begin();
@@ -107,15 +115,15 @@ export class Keeper implements Writer {
     return this.#calls.drain();
   }
 
-  #keepHit(id: string, request: Request, at: number): LateHit {
+  #keepHit(id: string, request: DecisionRequest, at: number): LateHit {
     const hit = { token: newToken(), units: request.cost, at, isFixed: false };
-    const backfill = { ...request, operation: BACKFILL, group: undefined };
+    const backfill = { ...basicsOf(request.policy, request), operation: BACKFILL };
     const write = { id: detached(id), token: hit.token, request: backfill, hit, until: Infinity };
     this.backlog.keep(write, this);
     return hit;
   }
 
-  #correctAdmission(id: string, request: Request, hit: LateHit): number | Promise<number> {
+  #correctAdmission(id: string, request: Correction, hit: LateHit): number | Promise<number> {
     const { operation, cost, once } = request;
     const now = this.#fallback.table.clock.now();
     if (once?.kind === 'receipt' && hit.at + once.ms <= now) return TOO_OLD;
@@ -126,14 +134,14 @@ export class Keeper implements Writer {
     return this.#make(id, request, hit);
   }
 
-  async #make(id: string, given: Request, hit: LateHit | undefined): Promise<number> {
+  async #make(id: string, given: Correction, hit: LateHit | undefined): Promise<number> {
     const once = given.once ?? firstTry(given);
     const request = { ...given, once };
     const isNoted = !hit && request.policy.onStoreError === 'memory';
     try {
       const now = hit ? this.#fallback.table.clock.now() : 0;
       const units = await this.#outage.watch(send(this.redis, { id, request, hit }, now), false);
-      if (isNoted) this.#fallback.noteChange(id, request, units);
+      if (isNoted) this.#fallback.noteCorrection(id, request, units);
       return units;
     } catch (failure) {
       if (!request.mayWait) throw failure;
@@ -141,7 +149,7 @@ export class Keeper implements Writer {
       if (this.backlog.find(once.token)) return SETTLED_BEFORE;
       this.keepChange(id, request, hit);
       // Only Redis knows whether a refund's hit is still there.
-      if (isNoted && request.operation === OVERDRAW) this.#fallback.noteChange(id, request, request.cost);
+      if (isNoted && request.operation === OVERDRAW) this.#fallback.noteCorrection(id, request, request.cost);
       return request.cost;
     }
   }

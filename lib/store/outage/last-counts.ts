@@ -1,14 +1,14 @@
-// The count that Redis last gave for every id of a budget. A sighting says more, but is too large to keep for all.
+// The count that Redis last gave for every id of a budget. A `LastKnownUsage` says more, but is too large to keep for all.
 
 import type { Policy } from '../../model/policy';
 import type { Platform } from '../../platform/platform';
 import type { Decision } from '../../public';
-import { type Sighting, sightingOfCounts } from './last-known-usage';
+import { type LastKnownUsage, usageOfCounts } from './last-known-usage';
 import { Tally } from './tally';
 
 export class LastCounts {
   readonly #platform: Platform;
-  /** By the window's length. Each id is one hit, as young as the last news of it. */
+  /** By the window's length. An id's count is one hit, at the time when Redis last gave it. */
   readonly #tallies = new Map<number, Tally>();
 
   constructor(platform: Platform) {
@@ -32,9 +32,9 @@ export class LastCounts {
     }
   }
 
-  sighting(id: string, now: number): Sighting {
+  usage(id: string, now: number): LastKnownUsage {
     const counts = Array.from(this.#tallies, ([ms, tally]) => ({ ms, ...tally.read(id) }));
-    return sightingOfCounts(counts, now);
+    return usageOfCounts(counts, now);
   }
 
   delete(id: string): void {

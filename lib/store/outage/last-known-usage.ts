@@ -1,19 +1,19 @@
-// What Redis last said of an id, as a bound on what it still counts at any later time.
+// What Redis last said of an id's log, kept as an upper bound on its count at any later time.
 
 import { chargeOf } from '../../model/decision';
-import type { Request } from '../../model/request';
+import type { DecisionRequest } from '../../model/request';
 import type { Decision } from '../../public';
 
 /** Times are by the timers' clock. */
-export interface Sighting {
+export interface LastKnownUsage {
   readonly until: number;
   readonly blockedUntil: number;
   readonly wasDenied: boolean;
-  /** In threes: from a time on, the window of a length holds at most some units. */
+  /** Triples of time, window length and units: from that time on, that window holds at most those units. */
   readonly steps: readonly number[];
 }
 
-export function sightingOf({ policy, cost }: Request, decision: Decision, now: number): Sighting {
+export function usageOf({ policy, cost }: DecisionRequest, decision: Decision, now: number): LastKnownUsage {
   const steps: number[] = [];
   for (const [index, { ms }] of policy.windows.entries()) {
     const { count, resetMs, limit } = decision.windows[index];
@@ -22,20 +22,20 @@ export function sightingOf({ policy, cost }: Request, decision: Decision, now: n
     if (!decision.allowed && cost <= limit) steps.push(now + decision.retryAfterMs, ms, limit - cost);
   }
   const blockedUntil = now + chargeOf(decision).blockedMs;
-  // The copy has no spare room.
   return {
     until: Math.max(blockedUntil, now + policy.longestMs + policy.sliceMs),
     blockedUntil,
     wasDenied: !decision.allowed,
+    // A copy has no spare capacity, and so takes less memory.
     steps: steps.slice(),
   };
 }
 
-/** Of windows whose units all go at one time. */
-export function sightingOfCounts(
+/** For windows whose units all expire at one time. */
+export function usageOfCounts(
   counts: readonly { ms: number; count: number; resetMs: number }[],
   now: number,
-): Sighting {
+): LastKnownUsage {
   return {
     until: now + Math.max(0, ...counts.map(({ resetMs }) => resetMs)),
     blockedUntil: 0,
@@ -46,7 +46,7 @@ export function sightingOfCounts(
   };
 }
 
-export function unitsAt({ steps }: Sighting, windowMs: number, time: number): number {
+export function unitsAt({ steps }: LastKnownUsage, windowMs: number, time: number): number {
   let units: number | undefined;
   for (let at = 0; at < steps.length; at += 3) {
     if (steps[at] <= time && steps[at + 1] === windowMs)
@@ -56,14 +56,14 @@ export function unitsAt({ steps }: Sighting, windowMs: number, time: number): nu
 }
 
 /** The times after `now` at which a bound falls. */
-export function stepsAfter({ steps }: Sighting, now: number): number[] {
+export function stepsAfter({ steps }: LastKnownUsage, now: number): number[] {
   return steps.filter((value, at) => at % 3 === 0 && value > now);
 }
 
-/** After a refund or an overdraft. A window that was to be empty by some time still is. */
-export function withChange(sighting: Sighting, units: number): Sighting {
+/** Applies a refund or an overdraft. The times at which windows are empty do not move. */
+export function withChange(usage: LastKnownUsage, units: number): LastKnownUsage {
   return {
-    ...sighting,
-    steps: sighting.steps.map((value, at) => (at % 3 === 2 && value > 0 ? value + units : value)),
+    ...usage,
+    steps: usage.steps.map((value, at) => (at % 3 === 2 && value > 0 ? value + units : value)),
   };
 }

@@ -1,8 +1,10 @@
 // How fast one process may spend a budget while Redis is away, since it cannot see what the others spend.
 
 import { shareOf } from '../../common/share';
+import { ALLOWED, COUNT, DENIED, LIMIT, usageAt, VERDICT, WAIT_MS } from '../../model/numbers';
 import { BUDGET_MS, type Policy } from '../../model/policy';
-import { OVERDRAW, type Request } from '../../model/request';
+import type { Correction, DecisionRequest } from '../../model/request';
+import { charges, OVERDRAW } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import { Tally } from './tally';
 
@@ -10,10 +12,26 @@ const HOUR_MS = 3_600_000;
 const DEFAULT_SHARE = 0.1;
 
 export interface Allowance {
-  /** The units left of this hour's. */
+  /** The units that are left of this hour's ration. */
   readonly left: number;
   /** Until the call fits. */
   readonly waitMs: number;
+}
+
+/** Narrows the fallback's answer to what the ration allows. */
+export function applyAllowance(
+  answer: Float64Array,
+  request: DecisionRequest,
+  { left, waitMs }: Allowance,
+): void {
+  const charged = answer[VERDICT] === ALLOWED && charges(request) ? request.cost : 0;
+  if (waitMs > 0 && answer[VERDICT] === ALLOWED) answer[VERDICT] = DENIED;
+  answer[WAIT_MS] = Math.max(answer[WAIT_MS], waitMs);
+  for (const [index, { ms }] of request.policy.windows.entries()) {
+    const usage = usageAt(index);
+    if (ms >= BUDGET_MS)
+      answer[usage + LIMIT] = Math.min(answer[usage + LIMIT], answer[usage + COUNT] - charged + left);
+  }
 }
 
 export class Ration {
@@ -27,7 +45,7 @@ export class Ration {
     return this.#spent.isEmpty;
   }
 
-  allowance(id: string, { policy, limits, cost }: Request): Allowance {
+  allowance(id: string, { policy, limits, cost }: DecisionRequest): Allowance {
     const budget = Math.min(...limits.filter((_, index) => policy.windows[index].ms >= BUDGET_MS));
     // A call that costs more than the share has the hour to itself.
     const limit = Math.max(cost, shareOf(budget, policy.outageShare ?? DEFAULT_SHARE));
@@ -40,7 +58,7 @@ export class Ration {
     return this.#spent.add(id, cost);
   }
 
-  change(id: string, { operation, cost }: Request, spentAt: number): void {
+  change(id: string, { operation, cost }: Correction, spentAt: number): void {
     if (operation === OVERDRAW) this.#spent.add(id, cost);
     else this.#spent.takeBack(id, cost, spentAt);
   }

@@ -1,10 +1,11 @@
-// Whether Redis is failing a limiter, told once per change of state.
+// Whether Redis is failing a limiter. Listeners hear once when that starts, and once when it ends.
 
 import { warn } from '../../common/warnings';
 import { identityOf } from '../../common/weak';
 import type { StoreErrorPolicy } from '../../public';
+import type { StoreFailure } from '../failure';
 import type { Connection } from '../redis/connection';
-import type { StoreContext, StoreFailure } from '../store';
+import type { StoreContext } from '../store';
 
 const CONSEQUENCE: Record<StoreErrorPolicy, string> = {
   memory: 'limiting per process',
@@ -21,25 +22,20 @@ interface Warned {
   keep(): void;
 }
 
-interface OutageContext extends Pick<StoreContext, 'warnings'> {
-  readonly policy: Pick<StoreContext['policy'], 'onStoreError'>;
-  readonly observers: Pick<StoreContext['observers'], 'degraded' | 'recovered'>;
-}
-
 export class Outage {
-  /** Calls that Redis did not answer. */
+  /** How many calls Redis did not answer. */
   failures = 0;
-  readonly #context: OutageContext;
+  readonly #context: StoreContext;
   readonly #connection: Connection;
   readonly #shared: Warned;
   #isOngoing = false;
   #isClosed = false;
   #awaitsCalm = false;
   #refusedAt: number | undefined;
-  /** The last refusal that a write has followed. */
+  /** The time of the last refusal after which a write succeeded. */
   #wroteAfter: number | undefined;
 
-  constructor(context: OutageContext, connection: Connection, shared: Warned) {
+  constructor(context: StoreContext, connection: Connection, shared: Warned) {
     this.#context = context;
     this.#connection = connection;
     this.#shared = shared;
@@ -95,6 +91,14 @@ export class Outage {
     );
   }
 
+  /** Which of `onStoreError`'s answers a failed decision gets. Under `'throw'` it throws. */
+  answerTo({ error }: StoreFailure): 'memory' | 'allow' | 'deny' {
+    const { onStoreError } = this.#context.policy;
+    if (onStoreError === 'throw') throw error;
+    // A flood that overflows the queue must not earn a second allowance from memory.
+    return onStoreError === 'memory' && error.code === 'QUEUE_FULL' ? 'deny' : onStoreError;
+  }
+
   close(): void {
     [this.#isClosed, this.#isOngoing] = [true, false];
     this.#connection.onRecovery.delete(identityOf(this));
@@ -107,7 +111,7 @@ export class Outage {
     timers.unrefTimeout(CLUSTER_CALM_MS, () => {
       this.#awaitsCalm = false;
       if (this.#refusedAt === refusedAt) this.#refusedAt = undefined;
-      // A newer refusal has had its write already, and no other call may come.
+      // A write has succeeded since the newer refusal. No other call may come to start this wait again.
       else if (this.#refusedAt !== undefined && this.#refusedAt === this.#wroteAfter) this.#awaitCalm();
       if (transport.isHealthy) this.#onRecovery();
     });

@@ -1,18 +1,19 @@
 // One thing that Redis has yet to take. Sending it twice does no harm, since a marker stops the second.
 
 import type { LateHit } from '../../model/admission';
+import type { Backfill, Correction } from '../../model/request';
 import { ANY_GENERATION, BACKFILL, type Once, REFUND, type Request } from '../../model/request';
-import type { Store, StoreFailure } from '../store';
+import type { StoreFailure } from '../failure';
+import type { RedisStore } from '../redis/store';
 
-export interface Change {
+export interface LateChange {
   readonly id: string;
-  /** A refund or an overdraft, or a backfill of `hit`. */
-  readonly request: Request;
-  /** For a refund or an overdraft, the hit that it corrects, if Redis may not have that either. */
+  readonly request: Correction | Backfill;
+  /** The hit to backfill. A correction has it too if Redis may lack the hit that it corrects. */
   readonly hit: LateHit | undefined;
 }
 
-export interface Write extends Change {
+export interface Write extends LateChange {
   readonly token: string;
   /** By the fallback's clock. A change is too old after this. */
   readonly until: number;
@@ -20,27 +21,32 @@ export interface Write extends Change {
   sending?: Promise<StoreFailure | undefined> | undefined;
 }
 
-export const isBackfill = <Kind extends Change>(write: Kind): write is Kind & { hit: LateHit } =>
+export const isBackfill = <Kind extends LateChange>(write: Kind): write is Kind & { hit: LateHit } =>
   write.request.operation === BACKFILL;
 
 export const unitsOf = (write: Write): number => (isBackfill(write) ? write.hit.units : write.request.cost);
 
-/** The zset layout has no markers, and takes a hit's name from its writer. */
+/** Foreign keys have no markers. There the writer names the hit, so that a repeat adds nothing. */
 const generationOf = ({ policy }: Request, { token }: LateHit) =>
-  policy.layout === 'zset' ? Number.parseInt(token, 36) : ANY_GENERATION;
+  policy.rule.hasForeignKeys ? Number.parseInt(token, 36) : ANY_GENERATION;
 
 /** Resolves to the hit's time in Redis, or to 0 if it does not count. */
-async function backfill(redis: Store, { id, request }: Change, hit: LateHit, now: number): Promise<number> {
+async function backfill(
+  redis: RedisStore,
+  { id, request }: LateChange,
+  hit: LateHit,
+  now: number,
+): Promise<number> {
   const { longestMs, sliceMs } = request.policy;
   const ageMs = Math.max(0, now - hit.at);
   if (hit.units === 0 || ageMs >= longestMs) return 0;
-  const once: Once = { token: hit.token, ms: longestMs + sliceMs, kind: 'retry' };
+  const once: Once = { token: hit.token, ms: longestMs + sliceMs, isFromHit: false, kind: 'retry' };
   const named = { generation: generationOf(request, hit), hitTime: hit.at, once };
-  return redis.change(id, { ...request, ...named, operation: BACKFILL, cost: hit.units, blockMs: ageMs });
+  return redis.change(id, { ...request, ...named, operation: BACKFILL, cost: hit.units, offsetMs: -ageMs });
 }
 
 /** Resolves to what the store's `change` gives. */
-export async function send(redis: Store, write: Change, now: number): Promise<number> {
+export async function send(redis: RedisStore, write: LateChange, now: number): Promise<number> {
   const { id, request, hit } = write;
   if (hit === undefined) return redis.change(id, request);
   const hitTime = await backfill(redis, write, hit, now);

@@ -15,7 +15,7 @@ export interface Moment {
 }
 
 export class Lot {
-  /** Those not yet handed out or given back. */
+  /** The units that are not yet handed out or given back. */
   units: number;
   readonly generation: number;
   readonly hitTime: number;

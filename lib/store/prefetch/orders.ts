@@ -1,7 +1,8 @@
-// Lots that are wanted, but not at once. They go in rounds, since a command costs Redis far more than one more call in it.
+// Orders for lots that can wait a moment. They are sent together, since Redis pays far more for a command
+// than for one more call in it.
 
 import type { Timers } from '../../common/timers';
-import type { Request } from '../../model/request';
+import type { DecisionRequest } from '../../model/request';
 import type { Stock } from './stock';
 
 /** A quarter of the time that a lot has left when the next is ordered. */
@@ -9,19 +10,19 @@ const SHARE_OF_LIFE = 1 / 32;
 const MAX_DELAY_MS = 50;
 
 export class Orders {
-  readonly #requests = new Map<Stock, Request>();
+  readonly #requests = new Map<Stock, DecisionRequest>();
   readonly #timers: Timers;
   readonly #delayMs: number;
-  readonly #fill: (stock: Stock, request: Request) => void;
+  readonly #fill: (stock: Stock, request: DecisionRequest) => void;
   #isRoundDue = false;
 
-  constructor(timers: Timers, prefetchMs: number, fill: (stock: Stock, request: Request) => void) {
+  constructor(timers: Timers, prefetchMs: number, fill: (stock: Stock, request: DecisionRequest) => void) {
     this.#timers = timers;
     this.#delayMs = Math.min(prefetchMs * SHARE_OF_LIFE, MAX_DELAY_MS);
     this.#fill = fill;
   }
 
-  place(stock: Stock, request: Request): void {
+  place(stock: Stock, request: DecisionRequest): void {
     this.#requests.set(stock, request);
     if (this.#isRoundDue) return;
     this.#isRoundDue = true;

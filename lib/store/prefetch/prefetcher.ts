@@ -6,7 +6,8 @@ import { detached, weightOf } from '../../common/recent';
 import type { Timers } from '../../common/timers';
 import { chargeOf } from '../../model/decision';
 import type { Policy } from '../../model/policy';
-import { BLOCK, CONSUME, OVERDRAW, RESET, type Request } from '../../model/request';
+import type { Control, Correction, DecisionRequest } from '../../model/request';
+import { isCorrection, isPlainConsume, OVERDRAW, RESET } from '../../model/request';
 import type { Decision } from '../../public';
 import type { Backend, MaybePromise, Store, StoreContext } from '../store';
 import { Lot } from './lot';
@@ -14,7 +15,7 @@ import { Orders } from './orders';
 import { halfOf, leastLot, mostHeld, Stock, type Usage } from './stock';
 import { Supplier } from './supplier';
 
-/** Of each map of ids. */
+/** The most ids in each map. */
 const CAPACITY = 10_000;
 /** How long an id is left alone after a charge ahead that was of no use. */
 const PAUSE_MS = 1000;
@@ -63,9 +64,8 @@ class Prefetcher implements Store {
     );
   }
 
-  decide(id: string, request: Request): MaybePromise<Decision> {
-    if (request.operation !== CONSUME || request.isWaiting || request.isOffline || request.group)
-      return this.#decideExactly(id, request);
+  decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
+    if (!isPlainConsume(request)) return this.#decideExactly(id, request);
     const now = this.#timers.now();
     const stock = this.#stocks.get(id) ?? this.#open(id, request, now);
     if (stock === undefined) return this.#ask(id, request, undefined);
@@ -81,9 +81,9 @@ class Prefetcher implements Store {
     return decision;
   }
 
-  async change(id: string, request: Request): Promise<number> {
+  async change(id: string, request: Correction | Control): Promise<number> {
     const { operation } = request;
-    if (operation < BLOCK) {
+    if (isCorrection(request)) {
       const units = await this.#store.change(id, request);
       const stock = request.isOffline || units <= 0 ? undefined : this.#stocks.get(id);
       stock?.noteChange(operation === OVERDRAW ? units : -units);
@@ -95,7 +95,7 @@ class Prefetcher implements Store {
     try {
       return await this.#store.change(id, request);
     } finally {
-      // Again, since a retry may have put the change behind a later charge.
+      // A retry may have put the change behind a later charge, whose units must go too.
       this.#release(id);
       if (operation === RESET) this.#paused.delete(id);
     }
@@ -106,7 +106,7 @@ class Prefetcher implements Store {
   }
 
   /** What is held goes back first, so that the answer does not count it. */
-  #decideExactly(id: string, request: Request): MaybePromise<Decision> {
+  #decideExactly(id: string, request: DecisionRequest): MaybePromise<Decision> {
     this.#release(id);
     const result = this.#store.decide(id, request);
     if (!(result instanceof Promise)) return result;
@@ -116,7 +116,7 @@ class Prefetcher implements Store {
     });
   }
 
-  #open(id: string, request: Request, now: number): Stock | undefined {
+  #open(id: string, request: DecisionRequest, now: number): Stock | undefined {
     const first = this.#seen.get(id, now);
     if (first === undefined || this.#weight + weightOf(id) > CAPACITY) return undefined;
     const stock = new Stock(detached(id), request, first, now);
@@ -127,20 +127,20 @@ class Prefetcher implements Store {
     return stock;
   }
 
-  #miss(stock: Stock, request: Request, isBusy: boolean, now: number): MaybePromise<Decision> {
+  #miss(stock: Stock, request: DecisionRequest, isBusy: boolean, now: number): MaybePromise<Decision> {
     const { id } = stock;
     // Units that are held here must not be what denies a large cost.
     if (request.cost > stock.room(request.limits)) {
       this.#release(id);
       return this.#ask(id, request, undefined);
     }
-    // The call goes first, so that it is neither counted behind the next lot nor logged at its time.
+    // The call goes before the next lot, or it would be counted behind that lot and logged at its time.
     const result = this.#ask(id, request, stock);
     if (isBusy) this.#reorder(stock, request, request.cost, now);
     return result;
   }
 
-  #ask(id: string, request: Request, stock: Stock | undefined): MaybePromise<Decision> {
+  #ask(id: string, request: DecisionRequest, stock: Stock | undefined): MaybePromise<Decision> {
     const call = stock?.nextCall() ?? 0;
     const result = this.#store.decide(id, request);
     if (!(result instanceof Promise)) return result;
@@ -152,7 +152,7 @@ class Prefetcher implements Store {
     });
   }
 
-  #noteFirstCall(id: string, { cost, limits }: Request, decision: Decision): void {
+  #noteFirstCall(id: string, { cost, limits }: DecisionRequest, decision: Decision): void {
     const now = this.#timers.now();
     if (mostHeld(limits) < leastLot(cost) || isOverHalf(decision)) return;
     if (this.#paused.get(id, now) || this.#stocks.has(id)) return;
@@ -163,25 +163,25 @@ class Prefetcher implements Store {
   #noteSetback(id: string, decision: Decision): void {
     const { longestMs, prefetchMs } = this.#policy;
     if (decision.degraded && !chargeOf(decision).startedBlock) this.#seen.delete(id);
-    // Hits that are logged late are held longer, which costs only an id that reaches its limit.
+    // Prefetched hits count for longer, which would cost an id that is near its limit.
     else if (!decision.degraded && isOverHalf(decision)) this.#pause(id, 2 * (longestMs + prefetchMs));
     else this.#release(id);
   }
 
-  /** An id that is called again before the next round cannot wait for it. */
-  #reorder(stock: Stock, request: Request, unsettled: number, now: number): void {
+  /** Orders a lot in the next round, or at once if the id has ordered one already. */
+  #reorder(stock: Stock, request: DecisionRequest, unitsInFlight: number, now: number): void {
     if (stock.isAsking) return;
-    if (this.#orders.cancel(stock)) this.#restock(stock, request, unsettled, now);
+    if (this.#orders.cancel(stock)) this.#restock(stock, request, unitsInFlight, now);
     else this.#orders.place(stock, request);
   }
 
-  #restock(stock: Stock, request: Request, unsettled: number, now: number): void {
+  #restock(stock: Stock, request: DecisionRequest, unitsInFlight: number, now: number): void {
     this.#expire(stock, now);
-    const units = stock.wanted(request, unsettled);
+    const units = stock.wanted(request, unitsInFlight);
     if (units > 0 && !this.#paused.get(stock.id, now)) this.#chargeAhead(stock, request, units, now);
   }
 
-  #chargeAhead(stock: Stock, { limits }: Request, units: number, now: number): void {
+  #chargeAhead(stock: Stock, { limits }: DecisionRequest, units: number, now: number): void {
     const { id } = stock;
     const sentAt = { monotonic: now, wall: Date.now() };
     const call = stock.nextCall();

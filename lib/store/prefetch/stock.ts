@@ -1,7 +1,17 @@
 // What this process holds of one busy id, and how much more it should ask for. It does no I/O.
 
-import { ALLOWED, ANSWER_WINDOWS, readDecision } from '../../model/decision';
-import type { Request } from '../../model/request';
+import { readDecision } from '../../model/decision';
+import {
+  ALLOWED,
+  COUNT,
+  GENERATION,
+  HIT_TIME,
+  LIMIT,
+  NO_WINDOW,
+  RESET_MS,
+  usageAt,
+} from '../../model/numbers';
+import type { DecisionRequest } from '../../model/request';
 import type { Decision } from '../../public';
 import type { Lot } from './lot';
 
@@ -12,7 +22,7 @@ const [LOW_UNITS, LOW_TIME] = [1 / 4, 1 / 8];
 const MAX_LOTS = 2;
 
 /** Filled anew for each decision, to spare the local path an allocation. */
-const answer = [ALLOWED, 0, 0, 0];
+const answer = [ALLOWED, 0, 0, 0, NO_WINDOW, 0];
 
 export const halfOf = (limit: number) => Math.floor(limit / 2);
 /** Redis charges ahead only up to half of a limit, so this is at most a sixteenth of what is left. */
@@ -31,7 +41,7 @@ export class Stock {
   held = 0;
   isAsking = false;
   lastCallAt: number;
-  /** Those under which the last lot was asked for. No earlier lot had higher ones. */
+  /** The limits under which the last lot was charged. No earlier lot had higher ones. */
   limits: readonly number[];
   readonly #periodMs: number;
   /** Oldest first. */
@@ -42,7 +52,7 @@ export class Stock {
   #counts: readonly number[] = [];
   #resetsAt: readonly number[] = [];
   #spentSince = 0;
-  /** Calls to Redis are numbered, since their answers pass through different numbers of wrappers. */
+  /** Calls to Redis are numbered, since the wrappers can deliver their answers out of order. */
   #sent = 0;
   #answered = 0;
   /** The units that calls wanted in this period of `prefetchMs`, and in the one before. */
@@ -52,7 +62,7 @@ export class Stock {
 
   constructor(
     readonly id: string,
-    { policy, limits }: Request,
+    { policy, limits }: DecisionRequest,
     first: Usage,
     now: number,
   ) {
@@ -82,19 +92,20 @@ export class Stock {
     this.lastCallAt = now;
   }
 
-  /** Admits the call if one lot covers it. One decision names one hit, for its refund. */
-  handOut(request: Request, now: number): Decision | undefined {
+  /** Admits the call if a single lot covers it, since a refund can name only one hit. */
+  handOut(request: DecisionRequest, now: number): Decision | undefined {
     const { cost } = request;
     for (const lot of this.#lots) {
       if (lot.units < cost || !lot.isUsable(now)) continue;
       lot.units -= cost;
       this.held -= cost;
       this.#spentSince += cost;
-      answer[1] = lot.generation;
-      answer[2] = lot.hitTime;
+      answer[GENERATION] = lot.generation;
+      answer[HIT_TIME] = lot.hitTime;
       for (let index = 0; index < this.#counts.length; index++) {
-        answer[ANSWER_WINDOWS + 2 * index] = Math.max(cost, this.#counts[index] + this.#spentSince);
-        answer[ANSWER_WINDOWS + 2 * index + 1] = Math.max(1, Math.ceil(this.#resetsAt[index] - now));
+        answer[usageAt(index) + LIMIT] = request.limits[index];
+        answer[usageAt(index) + COUNT] = Math.max(cost, this.#counts[index] + this.#spentSince);
+        answer[usageAt(index) + RESET_MS] = Math.max(1, Math.ceil(this.#resetsAt[index] - now));
       }
       return readDecision(this.id, request, answer, 0, false);
     }
@@ -113,12 +124,12 @@ export class Stock {
     return room - this.#spentSince - this.held;
   }
 
-  /** The size of the next lot, behind `unsettled` units that are on their way to Redis. 0 for none. */
-  wanted({ cost, limits }: Request, unsettled: number): number {
+  /** The size of the next lot, behind `unitsInFlight` units that are on their way to Redis. 0 for none. */
+  wanted({ cost, limits }: DecisionRequest, unitsInFlight: number): number {
     const units = Math.min(
       HEADROOM * Math.max(this.#demand, this.#earlierDemand),
       mostHeld(limits) - this.held,
-      this.room(limits) - unsettled,
+      this.room(limits) - unitsInFlight,
     );
     return units >= leastLot(cost) ? units : 0;
   }

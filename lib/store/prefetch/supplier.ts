@@ -3,7 +3,8 @@
 
 import { UnderWay } from '../../common/under-way';
 import type { Policy } from '../../model/policy';
-import { CONSUME, plainRequest, REFUND, type Request } from '../../model/request';
+import type { DecisionRequest } from '../../model/request';
+import { CONSUME, plainRequest, REFUND } from '../../model/request';
 import type { Decision } from '../../public';
 import type { MaybePromise, Store } from '../store';
 import type { Lot } from './lot';
@@ -13,24 +14,30 @@ export class Supplier {
   /** Calls that await Redis. */
   readonly calls = new UnderWay();
   readonly #redis: Store;
-  readonly #base: Request;
+  readonly #base: DecisionRequest;
 
   constructor(redis: Store, policy: Policy) {
     this.#redis = redis;
-    this.#base = { ...plainRequest(policy, CONSUME), blockMs: 0, isAhead: true };
+    this.#base = {
+      ...plainRequest(policy, CONSUME),
+      blockMs: 0,
+      offsetMs: policy.prefetchMs,
+      isPrefetch: true,
+    };
   }
 
   /** Redis denies it unless the id stays under half of `limits`. `then` gets nothing if Redis failed. */
   charge(id: string, cost: number, limits: readonly number[], then: (answer?: Decision) => void): void {
-    const hitTime = this.#base.policy.prefetchMs;
-    this.#track(this.#redis.decide(id, { ...this.#base, cost, limits: limits.map(halfOf), hitTime }), then);
+    this.#track(this.#redis.decide(id, { ...this.#base, cost, limits: limits.map(halfOf) }), then);
   }
 
   /** It is sent at most once: units that stay charged are safe, and a second refund would take another call's. */
   giveBack(id: string, lots: readonly Lot[]): void {
     for (const { units: cost, generation, hitTime } of lots) {
       if (cost === 0) continue;
-      this.#track(this.#redis.change(id, { ...this.#base, operation: REFUND, cost, generation, hitTime }));
+      this.#track(
+        this.#redis.change(id, { ...this.#base, operation: REFUND, offsetMs: 0, cost, generation, hitTime }),
+      );
     }
   }
 

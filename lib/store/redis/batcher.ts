@@ -2,17 +2,21 @@
 
 import { RateLimiterError } from '../../common/errors';
 import { WeakValues } from '../../common/weak';
-import { CHECK, RESET } from '../../model/request';
+import type { Policy } from '../../model/policy';
+import type { DecisionRequest } from '../../model/request';
+import { ACQUIRE, CHECK, RESET } from '../../model/request';
 import { MAX_CALLS } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
-import { type MaybePromise, StoreFailure } from '../store';
-import type { Call } from './call';
+import { StoreFailure } from '../failure';
+import type { MaybePromise } from '../store';
+import type { Batch, Call } from './call';
 import { Colocation } from './colocation';
 import type { Connection } from './connection';
 import { DeadlineWatcher } from './deadlines';
 import { launch } from './flight';
 
-const MIN_CALLS = 32;
+/** The larger size bounds how long one script call holds Redis. */
+const [MIN_BATCH, MAX_BATCH] = [32, 128];
 const MAX_PENDING = 250_000;
 
 const batchers = new WeakMap<Connection, WeakValues<string, Batcher>>();
@@ -21,49 +25,53 @@ const resolved = Promise.resolve();
 /** Entries on several servers are only checked, and `consumeAll` then charges each, as on a cluster. */
 async function dissolveUnless(isTogether: MaybePromise<boolean>, calls: readonly Call[]): Promise<boolean> {
   if (await isTogether) return true;
-  for (const call of calls) call.request = { ...call.request, operation: CHECK, group: undefined };
+  for (const call of calls)
+    call.request = { ...(call.request as DecisionRequest), operation: CHECK, group: undefined };
   return false;
 }
 
 export class Batcher {
   readonly colocation: Colocation;
   readonly #connection: Connection;
-  readonly #keys: Keys;
   readonly #deadlines: DeadlineWatcher;
   #calls: Call[] = [];
-  /** For the groups among them that are not yet known to lie on one server. */
+  readonly #urgentCalls: Call[] = [];
+  /** For each group in `#calls` that is not yet known to lie on one server, whether it does. */
   readonly #groupChecks: Promise<boolean>[] = [];
   #startedAt = 0;
   #isFlushDue = false;
-  /** The last of the batches that wait, in order, to learn whether their keys may share a command. */
+  /** The last batch that is held back. Later ones wait behind it, to keep the order. */
   #lastHeld: Promise<void> | undefined;
   #overflow: StoreFailure | undefined;
 
   private constructor(connection: Connection, keys: Keys, maxWaitMs: number) {
     this.#connection = connection;
-    this.#keys = keys;
     this.colocation = new Colocation(connection, keys);
     this.#deadlines = new DeadlineWatcher(connection, maxWaitMs);
   }
 
-  static of(connection: Connection, keys: Keys, maxWaitMs: number): Batcher {
+  static of(connection: Connection, keys: Keys, { maxWaitMs, rule }: Policy): Batcher {
     const own = batchers.get(connection) ?? new WeakValues();
     batchers.set(connection, own);
     return own.obtain(
-      `${maxWaitMs} ${keys.isZset} ${keys.prefix}`,
+      `${maxWaitMs} ${rule.script} ${keys.prefix}`,
       () => new Batcher(connection, keys, maxWaitMs),
     );
   }
 
   send(call: Call): void {
-    if (this.#connection.pending >= MAX_PENDING) {
+    if (call.request.isUrgent) {
+      this.#connection.pending++;
+      if (this.#urgentCalls.push(call) === MAX_CALLS) this.#flushUrgent();
+      else this.#flushSoon(1);
+    } else if (this.#connection.pending >= MAX_PENDING) {
       this.#refuse(call);
-      return;
+    } else {
+      // Only a key's first call in a batch can remove a damaged value.
+      if (call.request.operation === RESET) this.#flush();
+      this.#add(call);
+      this.#schedule(1);
     }
-    // Only a key's first call can remove a damaged value.
-    if (call.request.operation === RESET) this.#flush();
-    this.#add(call);
-    this.#schedule(1);
   }
 
   /** The calls stay in one command. */
@@ -72,7 +80,7 @@ export class Batcher {
       for (const call of calls) this.#refuse(call);
       return;
     }
-    if (this.#calls.length + calls.length > MAX_CALLS) this.#flush();
+    if (this.#calls.length + calls.length > MAX_BATCH) this.#flush();
     const isTogether = this.colocation.holdsGroup(calls);
     if (isTogether !== true) this.#groupChecks.push(dissolveUnless(isTogether, calls));
     for (const call of calls) this.#add(call);
@@ -95,16 +103,18 @@ export class Batcher {
 
   #schedule(added: number): void {
     const { length } = this.#calls;
-    const { pending, timers } = this.#connection;
     // A share of the pending calls goes at once, so that Redis works on it while Node fills the next.
-    if (length === MAX_CALLS || (length >= MIN_CALLS && 4 * length >= pending)) {
+    if (length === MAX_BATCH || (length >= MIN_BATCH && 4 * length >= this.#connection.pending))
       this.#flush();
-    } else if (!this.#isFlushDue) {
-      this.#isFlushDue = true;
-      // A lone call leaves at once. Under load, the rest of this turn's calls join the batch.
-      if (pending === added) void resolved.then(this.#flushWhenDue);
-      else timers.nextTurn(this.#flushWhenDue);
-    }
+    else this.#flushSoon(added);
+  }
+
+  #flushSoon(added: number): void {
+    if (this.#isFlushDue) return;
+    this.#isFlushDue = true;
+    // A lone call leaves at once. Under load, the rest of this turn's calls join the batch.
+    if (this.#connection.pending === added) void resolved.then(this.#flushWhenDue);
+    else this.#connection.timers.nextTurn(this.#flushWhenDue);
   }
 
   readonly #flushWhenDue = (): void => {
@@ -112,27 +122,39 @@ export class Batcher {
     this.#flush();
   };
 
-  #flush(): void {
-    const calls = this.#calls;
-    if (calls.length === 0) return;
-    this.#calls = [];
-    const [{ id, keys }] = calls;
-    const hasOneKey = calls.every((call) => call.id === id && call.keys === keys);
-    let mayShare = hasOneKey || this.colocation.allowsBatch(calls);
-    if (this.#groupChecks.length > 0)
-      mayShare = Promise.all([mayShare, ...this.#groupChecks.splice(0)]).then((all) => !all.includes(false));
-    this.#launchInTurn(calls, mayShare);
+  /** These calls are never held back. Until their keys are known to lie on one server, each key goes alone. */
+  #flushUrgent(): void {
+    const calls = this.#urgentCalls.splice(0);
+    const batch = this.#deadlines.watch(calls, this.#connection.timers.now(), true);
+    launch(this.#connection, batch, this.#mayShareCommand(calls) !== true);
   }
 
-  #launchInTurn(calls: readonly Call[], mayShare: MaybePromise<boolean>): void {
-    const batch = this.#deadlines.watch(calls, this.#startedAt);
-    if (!this.#lastHeld && typeof mayShare === 'boolean') {
+  #flush(): void {
+    const calls = this.#calls;
+    // A new permit must not take the place of one that Redis has lost in a restart.
+    const writingBack =
+      calls[0]?.request.operation === ACQUIRE ? this.#connection.interruptions.writeBackFirst() : undefined;
+    if (this.#urgentCalls.length > 0) this.#flushUrgent();
+    if (calls.length === 0) return;
+    this.#calls = [];
+    const batch = this.#deadlines.watch(calls, this.#startedAt, false);
+    const mayShare = this.#mayShareCommand(calls);
+    if (typeof mayShare === 'boolean' && !this.#lastHeld && !writingBack && this.#groupChecks.length === 0)
       launch(this.#connection, batch, !mayShare);
-      return;
-    }
-    const held: Promise<void> = Promise.all([mayShare, this.#lastHeld]).then(([isOneServer]) => {
+    else
+      this.#hold(batch, Promise.all([mayShare, ...this.#groupChecks.splice(0), writingBack, this.#lastHeld]));
+  }
+
+  #mayShareCommand(calls: readonly Call[]): MaybePromise<boolean> {
+    const [{ id, keys }] = calls;
+    return calls.every((call) => call.id === id && call.keys === keys) || this.colocation.allowsBatch(calls);
+  }
+
+  /** Any false among the `findings` means that the keys may not share a command. */
+  #hold(batch: Batch, findings: Promise<unknown[]>): void {
+    const held: Promise<void> = findings.then((all) => {
       if (this.#lastHeld === held) this.#lastHeld = undefined;
-      if (batch.calls.length > 0) launch(this.#connection, batch, !isOneServer);
+      if (batch.calls.length > 0) launch(this.#connection, batch, all.includes(false));
     });
     this.#lastHeld = held;
   }

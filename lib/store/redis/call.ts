@@ -1,6 +1,6 @@
 import type { Request } from '../../model/request';
 import type { Keys } from '../../protocol/keys';
-import type { StoreFailure } from '../store';
+import type { StoreFailure } from '../failure';
 
 export interface Caller {
   answered(call: Call, answer: Float64Array, at: number): void;
@@ -14,18 +14,19 @@ export interface Call {
   readonly caller: Caller;
   readonly keys: Keys;
   readonly id: string;
-  /** A group whose keys prove to lie on several servers becomes checks, before it is sent. */
+  /** If a group's keys turn out to lie on several servers, its requests become checks before they are sent. */
   request: Request;
   readonly resolve: (result: never) => void;
   readonly reject: (failure: StoreFailure) => void;
   isSettled: boolean;
 }
 
-/** Calls that were made at about one time. Retries may split them among several flights. */
+/** Calls that were made at about one time. Retries may send them in several parts. */
 export interface Batch {
   readonly calls: readonly Call[];
   /** By the timers' clock. No call is sent after it. */
   readonly deadline: number;
+  readonly isUrgent: boolean;
   answer(call: Call, answer: Float64Array, at: number): void;
   fail(call: Call, failure: StoreFailure): void;
 }

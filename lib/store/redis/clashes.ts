@@ -1,21 +1,20 @@
 // Refuses limiters that would harm each other through the keys that they share.
 //
-// A counter logs its hits at the end of their slice, a prefetch at the end of its time, and no hit is
-// logged before an earlier one. So another limiter's hits would land in the future too, and keep its
-// short window shut until then.
+// A counter and a prefetch both log hits in the future, and no hit is logged before an earlier one.
+// So another limiter's hits would land in the future too, and keep its short window shut until then.
 
 import { unsupported } from '../../common/errors';
 import { identityOf, WeakValues } from '../../common/weak';
 import { mostPrefetchMs, type Policy } from '../../model/policy';
 
 const isCounter = (policy: Policy) => policy.sliceMs > 1;
-const logsAhead = (policy: Policy) => isCounter(policy) || policy.prefetchMs > 0;
 const hasShorterWindow = (policy: Policy) => policy.windows.some(({ ms }) => ms < policy.longestMs);
 
-type Claims = WeakValues<string, WeakValues<number, Policy>>;
-const [aheadOfTime, layeredLogs]: Claims[] = [new WeakValues(), new WeakValues()];
+/** The open limiters, by their counts. */
+const policiesByCounts = new WeakValues<string, WeakValues<number, Policy>>();
 
 function refuseClash(ahead: Policy, layered: Policy): void {
+  if (!hasShorterWindow(layered)) return;
   if (!isCounter(ahead) && ahead.prefetchMs <= mostPrefetchMs(layered.windows)) return;
   const [one, cause] = isCounter(ahead)
     ? ['a counter', "the counter's rounded times"]
@@ -25,20 +24,14 @@ function refuseClash(ahead: Policy, layered: Policy): void {
   );
 }
 
-/** Returns a function that gives the claim up. It also goes once that function is collected. */
-export function claimKeyspace(counts: string, policy: Policy): () => void {
-  const kinds: Claims[] = [];
-  if (logsAhead(policy)) {
-    for (const layered of layeredLogs.get(counts)?.values() ?? []) refuseClash(policy, layered);
-    kinds.push(aheadOfTime);
+/** Returns a function that forgets the limiter. It is forgotten too once that function is collected. */
+export function refuseClashes(counts: string, policy: Policy): () => void {
+  if (!isCounter(policy) && policy.prefetchMs === 0 && !hasShorterWindow(policy)) return () => {};
+  const others = policiesByCounts.obtain(counts, () => new WeakValues());
+  for (const other of others.values()) {
+    refuseClash(policy, other);
+    refuseClash(other, policy);
   }
-  if (hasShorterWindow(policy)) {
-    for (const ahead of aheadOfTime.get(counts)?.values() ?? []) refuseClash(ahead, policy);
-    kinds.push(layeredLogs);
-  }
-  const own = kinds.map((kind) => kind.obtain(counts, () => new WeakValues()));
-  for (const claims of own) claims.obtain(identityOf(policy), () => policy);
-  return () => {
-    for (const claims of own) claims.delete(identityOf(policy));
-  };
+  others.obtain(identityOf(policy), () => policy);
+  return () => others.delete(identityOf(policy));
 }

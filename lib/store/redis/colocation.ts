@@ -1,9 +1,9 @@
 // Whether keys lie on one server, and so may share a command.
 //
-// One address may be a proxy that routes a script by its first key, and would then count the others
-// on the wrong server without a word. So a beacon is set, and looked for from many random keys.
-// That would be most of the work of a connection that serves one request, so the search waits until
-// enough keys have come together to repay it.
+// An address may be a proxy that routes a script by its first key. The other keys would then be counted
+// on the wrong server, silently. To find out, we set a beacon key and look for it from many random keys.
+// That search is too costly for a connection that serves one request, so it waits until batches have had
+// enough keys to repay it.
 
 import { randomUuid } from '../../common/uuid';
 import { TIME_CLOCK } from '../../protocol/codec';
@@ -14,10 +14,10 @@ import type { Call } from './call';
 import type { Connection } from './connection';
 import { isCrossSlot } from './refusals';
 
-/** With nine tenths of the keys on the beacon's server, all looks would find it once in 700,000 times. */
+/** Even if the beacon's server has nine tenths of the keys, this many looks miss the other only once in 700,000. */
 const LOOKS = 128;
 const RETRY_MS = 1000;
-/** So many keys get a command or a look of their own before the search is made. */
+/** The search starts after this many keys. Until then each gets a command, or a look, of its own. */
 const KEYS_BEFORE_SEARCH = 16;
 
 interface Finding {

@@ -3,20 +3,40 @@
 import type { Timers } from '../../common/timers';
 import { WeakValues } from '../../common/weak';
 import type { Platform } from '../../platform/platform';
-import { type Codec, codecOf, EXPIRY_CLOCK, TIME_CLOCK } from '../../protocol/codec';
+import { type Codec, codecOf, EXPIRY_CLOCK, MAX_CALLS, TIME_CLOCK } from '../../protocol/codec';
 import { decodeAll, ErrorReply, encodeAll, type Reply, type Word } from '../../protocol/resp';
 import type { Destination, SendOptions, Transport } from '../../transport/transport';
-import { StoreFailure } from '../store';
+import { StoreFailure } from '../failure';
 import { Interruptions } from './interruptions';
-import { isDemotion, isUnknownScript, mayForbidTime, refusal } from './refusals';
+import {
+  isCrossSlot,
+  isDemotion,
+  isForbidden,
+  isSlotMoving,
+  isUnknownScript,
+  mayForbidTime,
+  refusal,
+} from './refusals';
 
 /** A connection goes when the last limiter that holds it is closed or collected. */
 const shared = new WeakValues<string, Connection>();
 
-/** One for all connections to the address that is tried when none is configured. */
+/** The `presence` of the default address, which all connections to it share. */
 const DEFAULT_REDIS = { isKnown: false };
 
 const PATIENT: SendOptions = { maxWaitMs: Number.POSITIVE_INFINITY };
+
+const MAX_TRIES = 16;
+const SLOT_MOVE_PAUSE_MS = 20;
+
+/** How script commands are sent this time. */
+export interface Attempt {
+  /** A group still has all its keys in one command. */
+  readonly oneKeyPerCommand: boolean;
+  /** How many of the commands carry the script's source in place of its digest. */
+  readonly withSource: number;
+  readonly tries: number;
+}
 
 export interface Response {
   readonly reply: Reply;
@@ -33,7 +53,7 @@ export class Connection {
   readonly presence: { isKnown: boolean };
   /** Called when every server is back after a failure. */
   readonly onRecovery = new WeakValues<number, () => void>();
-  /** How often that has been, since the address may then lead somewhere new. */
+  /** How many recoveries there have been. After each, the address may lead to another server. */
   recoveries = 0;
   /** Calls that await Redis, of all limiters. */
   pending = 0;
@@ -55,6 +75,7 @@ export class Connection {
       timeoutMs,
       onRecovery: () => {
         this.recoveries++;
+        this.interruptions.writeBack();
         for (const listener of this.onRecovery.values()) listener();
       },
     });
@@ -62,8 +83,8 @@ export class Connection {
   }
 
   /**
-   * The destination's connection, until `release`. Nothing starts before its first command. Each
-   * timeout has its own, so that a patient limiter cannot keep a hasty one on a dead socket.
+   * The destination's connection, until `release`. It connects at its first command. Each timeout gets
+   * its own, or a limiter with a long one would keep a limiter with a short one on a dead socket.
    */
   static acquire(platform: Platform, destination: Destination, timeoutMs: number): Connection {
     const key = `${timeoutMs} ${destination.key}`;
@@ -82,10 +103,23 @@ export class Connection {
     return this.hasSlots || this.transport.topology === 'cluster';
   }
 
-  /** Whether a script that was refused with this clock should run again with the other. */
-  switchesClock(clock: number, text: string): boolean {
-    if (clock !== TIME_CLOCK || !mayForbidTime(text)) return false;
-    [this.clock, this.#timeRefusal] = [EXPIRY_CLOCK, text];
+  /** Calls `again` if the error shows that a script did not run and that another try may do. Returns whether it will. */
+  retries(attempt: Attempt, clock: number, text: string, again: (next: Attempt) => void): boolean {
+    if (attempt.tries === MAX_TRIES) return false;
+    const next = { ...attempt, withSource: 0, tries: attempt.tries + 1 };
+    this.hasSlots ||= isCrossSlot(text);
+    if (isUnknownScript(text)) {
+      // One source serves the commands behind it, unless a proxy spreads them over several servers.
+      again({ ...next, withSource: attempt.withSource === 0 ? 1 : MAX_CALLS });
+    } else if (!attempt.oneKeyPerCommand && (isCrossSlot(text) || isSlotMoving(text) || isForbidden(text))) {
+      // An ACL may forbid only one limiter's keys, which must not fail the others' calls.
+      again({ ...next, oneKeyPerCommand: true });
+    } else if (isSlotMoving(text)) {
+      this.timers.timeout(SLOT_MOVE_PAUSE_MS, () => again(next));
+    } else if (clock === TIME_CLOCK && mayForbidTime(text)) {
+      [this.clock, this.#timeRefusal] = [EXPIRY_CLOCK, text];
+      again(next);
+    } else return false;
     return true;
   }
 
@@ -114,24 +148,28 @@ export class Connection {
     });
   }
 
-  /** Runs one of `lua/`'s other scripts. It rejects with a `StoreFailure`, for an error reply too. */
-  async runScript(
+  /** Runs a script that decides nothing. It rejects with a `StoreFailure`, for an error reply too. */
+  runScript(
     name: string,
     keys: readonly Word[],
     args: readonly Word[],
     options = PATIENT,
   ): Promise<Response> {
-    for (let withSource = false; ; ) {
-      const { clock } = this;
-      const { sha, source } = this.codec.script(name, clock);
-      const start = withSource ? ['EVAL', source] : ['EVALSHA', sha];
-      const [{ reply, server }] = await this.sendAll(
-        [[...start, `${keys.length}`, ...keys, ...args]],
-        options,
-      );
-      if (!(reply instanceof ErrorReply)) return { reply, server };
-      if (isUnknownScript(reply.message) && !withSource) withSource = true;
-      else if (!this.switchesClock(clock, reply.message)) throw this.refusal(server, reply.message, clock);
-    }
+    return new Promise((resolve, reject) => {
+      const send = (attempt: Attempt) => {
+        const { clock } = this;
+        const { sha, source } = this.codec.script(name, clock);
+        const start = attempt.withSource > 0 ? ['EVAL', source] : ['EVALSHA', sha];
+        this.sendAll([[...start, `${keys.length}`, ...keys, ...args]], options).then(
+          ([{ reply, server }]) => {
+            if (!(reply instanceof ErrorReply)) resolve({ reply, server });
+            else if (!this.retries(attempt, clock, reply.message, send))
+              reject(this.refusal(server, reply.message, clock));
+          },
+          reject,
+        );
+      };
+      send({ oneKeyPerCommand: true, withSource: 0, tries: 1 });
+    });
   }
 }

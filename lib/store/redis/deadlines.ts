@@ -1,11 +1,11 @@
-// Watches how long batches wait while Redis keeps answering, which no timeout on its silence would notice.
+// Keeps `maxWaitMs`, and warns of overload. The timeout notices neither, since Redis keeps answering meanwhile.
 
 import { RateLimiterError } from '../../common/errors';
-import { StoreFailure } from '../store';
+import { StoreFailure } from '../failure';
 import type { Batch, Call } from './call';
 import type { Connection } from './connection';
 
-/** The timer holds the connection, so it soon ends once nothing waits. */
+/** The timer keeps the connection from being collected, so it must not run for long. */
 const MAX_PAUSE_MS = 250;
 
 class WatchedBatch implements Batch {
@@ -18,18 +18,28 @@ class WatchedBatch implements Batch {
     readonly watcher: DeadlineWatcher,
     public calls: readonly Call[],
     readonly startedAt: number,
+    readonly isUrgent: boolean,
   ) {
-    this.deadline = startedAt + watcher.maxWaitMs;
+    this.deadline = isUrgent ? Number.POSITIVE_INFINITY : startedAt + watcher.maxWaitMs;
     this.#unsettled = calls.length;
   }
 
   answer(call: Call, answer: Float64Array, at: number): void {
-    if (!this.#settles(call)) return;
+    if (!this.#settles(call)) {
+      call.request.onDoubt?.();
+      return;
+    }
     if (this.isLate) call.caller.overloaded();
     call.caller.answered(call, answer, at);
   }
 
   fail(call: Call, failure: StoreFailure): void {
+    if (failure.mayRunLate) call.request.onDoubt?.();
+    this.giveUp(call, failure);
+  }
+
+  /** Fails the call for its caller. Whether it ran is known only when the transport gives its outcome. */
+  giveUp(call: Call, failure: StoreFailure): void {
     if (!this.#settles(call)) return;
     const isOverdue = failure.error.code === 'STORE_TIMEOUT' && this.watcher.isOverload(this);
     if (isOverdue) call.caller.overloaded();
@@ -42,7 +52,7 @@ class WatchedBatch implements Batch {
     this.watcher.connection.pending--;
     if (--this.#unsettled === 0) {
       this.watcher.batches.delete(this);
-      // A Set's outgrown tables linger in V8's old space, and would drag every call there with them.
+      // A Set's old tables linger in V8's old space. They would keep every call alive until a full collection.
       this.calls = [];
     }
     return true;
@@ -66,14 +76,14 @@ export class DeadlineWatcher {
     return this.#overdue;
   }
 
-  watch(calls: readonly Call[], startedAt: number): Batch {
-    const batch = new WatchedBatch(this, calls, startedAt);
+  watch(calls: readonly Call[], startedAt: number, isUrgent: boolean): Batch {
+    const batch = new WatchedBatch(this, calls, startedAt, isUrgent);
     this.batches.add(batch);
     if (!this.#isWatching) this.#lookIn(Math.min(this.maxWaitMs, this.connection.timeoutMs));
     return batch;
   }
 
-  /** The transport drops unsent commands at their deadline too, by a clock of its own. */
+  /** Whether a timeout was the deadline's. The transport drops unsent commands then too, by its own clock. */
   isOverload({ deadline }: Batch): boolean {
     return this.connection.transport.isHealthy && this.connection.timers.now() >= deadline - 1;
   }
@@ -92,7 +102,7 @@ export class DeadlineWatcher {
     this.#isWatching = false;
     for (const batch of this.batches) {
       batch.isLate = now >= batch.startedAt + timeoutMs;
-      if (now >= batch.deadline) for (const call of batch.calls) batch.fail(call, this.overdue);
+      if (now >= batch.deadline) for (const call of batch.calls) batch.giveUp(call, this.overdue);
       else next = Math.min(next, batch.deadline, batch.isLate ? next : batch.startedAt + timeoutMs);
     }
     if (this.batches.size > 0) this.#lookIn(next - now);

@@ -1,25 +1,14 @@
-// Calls as one `send` of script commands, from the codec to the transport and back.
+// A flight is one `send` of script commands: calls go through the codec to the transport, and answers come back.
 //
 // A call is sent again only after a reply that proves that it did not run.
 
 import { RateLimiterError } from '../../common/errors';
-import { ANSWER, COMMAND_ERROR, MAX_CALLS, OUT_OF_STEP, type Output } from '../../protocol/codec';
+import { ANSWER, COMMAND_ERROR, OUT_OF_STEP, type Output } from '../../protocol/codec';
 import { textOf } from '../../protocol/resp';
 import type { Receiver } from '../../transport/transport';
-import { StoreFailure } from '../store';
+import { StoreFailure } from '../failure';
 import type { Batch, Call } from './call';
-import type { Connection } from './connection';
-import { isCrossSlot, isForbidden, isSlotMoving, isUnknownScript } from './refusals';
-
-const MAX_TRIES = 16;
-const SLOT_MOVE_PAUSE_MS = 20;
-
-interface Attempt {
-  /** One key to a command, or one group. */
-  readonly oneKeyPerCommand: boolean;
-  readonly withSource: number;
-  readonly tries: number;
-}
+import type { Attempt, Connection } from './connection';
 
 export function launch(connection: Connection, batch: Batch, oneKeyPerCommand: boolean): void {
   send(connection, batch, batch.calls, { oneKeyPerCommand, withSource: 0, tries: 1 });
@@ -63,7 +52,7 @@ class Flight implements Receiver {
     this.#layout = numbers;
     connection.transport.send(
       bytes,
-      { maxWaitMs: Math.max(0, batch.deadline - connection.timers.now()) },
+      { maxWaitMs: Math.max(0, batch.deadline - connection.timers.now()), isUrgent: batch.isUrgent },
       this,
     );
   }
@@ -96,7 +85,7 @@ class Flight implements Receiver {
     this.#unanswered -= callCount;
     if (this.#unanswered > 0) return;
     this.#connection.codec.release(this.#layout[0]);
-    // The transport's map may hold this a while longer, as `DeadlineWatcher` does its batches.
+    // The old tables of the transport's Map may hold this flight until a full collection.
     this.#calls = [];
   }
 
@@ -127,27 +116,13 @@ class Flight implements Receiver {
   }
 
   #retries(calls: readonly Call[], text: string): boolean {
-    const connection = this.#connection;
-    const { oneKeyPerCommand, withSource, tries } = this.#attempt;
-    const retry = (change: Partial<Attempt>) => {
-      const waiting = calls.filter((call) => !call.isSettled);
-      send(connection, this.#batch, waiting, {
-        oneKeyPerCommand,
-        withSource: 0,
-        tries: tries + 1,
-        ...change,
-      });
-    };
-    if (tries === MAX_TRIES) return false;
-    connection.hasSlots ||= isCrossSlot(text);
-    // One source serves the commands behind it, unless a proxy spreads them over several servers.
-    if (isUnknownScript(text)) retry({ withSource: withSource === 0 ? 1 : MAX_CALLS });
-    // An ACL may forbid only one limiter's keys, which must not fail the others' calls.
-    else if (!oneKeyPerCommand && (isCrossSlot(text) || isSlotMoving(text) || isForbidden(text)))
-      retry({ oneKeyPerCommand: true });
-    else if (isSlotMoving(text)) connection.timers.timeout(SLOT_MOVE_PAUSE_MS, () => retry({}));
-    else if (connection.switchesClock(this.#clock, text)) retry({});
-    else return false;
-    return true;
+    return this.#connection.retries(this.#attempt, this.#clock, text, (next) =>
+      send(
+        this.#connection,
+        this.#batch,
+        calls.filter((call) => !call.isSettled),
+        next,
+      ),
+    );
   }
 }

@@ -1,34 +1,40 @@
-// Tells those who keep state alive in Redis that it may be gone, as after a restart that no call noticed.
+// Tells holders of permits that Redis may have lost them, as in a restart that no call noticed.
 
 import type { LinkWatcher, Transport } from '../../transport/transport';
 
 export class Interruptions implements LinkWatcher {
-  /** What Redis confirmed in reply to a command that was sent at a lower count may be gone. */
+  /** How many there have been. Whatever was written before the last one may be gone. */
   count = 0;
   readonly #transport: Transport;
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Set<() => Promise<void>>();
   #isUntold = false;
+  #writingBack: Promise<void> | undefined;
 
   constructor(transport: Transport) {
     this.#transport = transport;
   }
 
-  /** The listener is called when it is time to write state back. With none, nothing is watched. */
-  watch(listener: () => void): void {
+  /** The listener writes its state back, and resolves when Redis has answered. */
+  watch(listener: () => Promise<void>): void {
     const isFirst = this.#listeners.size === 0;
     this.#listeners.add(listener);
     if (isFirst) this.#transport.watch(this);
   }
 
-  unwatch(listener: () => void): void {
+  unwatch(listener: () => Promise<void>): void {
     if (this.#listeners.delete(listener) && this.#listeners.size === 0) this.#transport.watch(undefined);
   }
 
-  /** For a call that relies on that state, and might otherwise be the first on a new connection. */
-  writeBackFirst(): void {
-    if (!this.#isUntold) return;
-    this.#isUntold = false;
-    for (const listener of this.#listeners) listener();
+  /** What a call that relies on that state must wait for. The call may be the first on a new connection. */
+  writeBackFirst(): Promise<void> | undefined {
+    if (!this.#transport.isHealthy) return undefined;
+    if (this.#isUntold) this.writeBack();
+    return this.#writingBack;
+  }
+
+  writeBack(): void {
+    this.#isUntold = this.#listeners.size > 0;
+    if (this.#isUntold) this.#writingBack ??= this.#tell();
   }
 
   disconnected(): void {
@@ -36,9 +42,17 @@ export class Interruptions implements LinkWatcher {
     this.#isUntold = true;
   }
 
-  /** It counts too, since a failover can lead to another server with no connection lost. */
+  /** A new connection counts too, since a failover can lead to another server with none lost. */
   connected(): void {
-    this.disconnected();
-    this.writeBackFirst();
+    this.count++;
+    this.writeBack();
+  }
+
+  async #tell(): Promise<void> {
+    do {
+      this.#isUntold = false;
+      await Promise.all(Array.from(this.#listeners, (listener) => listener()));
+    } while (this.#isUntold && this.#transport.isHealthy);
+    this.#writingBack = undefined;
   }
 }

@@ -1,8 +1,5 @@
 // A limiter's stack on Redis: prefetching, around the denial cache, around the outage policy, around the store.
 
-import { codecOf } from '../../protocol/codec';
-import { Keys } from '../../protocol/keys';
-import { destinationOf } from '../../transport/destination';
 import { DenialCache } from '../denial-cache';
 import { Backlog } from '../outage/backlog';
 import { Fallback } from '../outage/fallback';
@@ -11,34 +8,34 @@ import { OutagePolicy } from '../outage/policy';
 import { Outage } from '../outage/state';
 import type { withPrefetching } from '../prefetch/prefetcher';
 import type { Backend, StoreContext } from '../store';
-import { claimKeyspace } from './clashes';
+import { refuseClashes } from './clashes';
 import { Connection } from './connection';
+import { linkOf } from './link';
 import { RedisStore } from './store';
 
 export function openRedis(context: StoreContext, loadPrefetching: () => typeof withPrefetching): Backend {
   const { platform, policy } = context;
-  const destination = destinationOf(platform, policy.redis);
-  const keys = new Keys({ ...policy, prefix: destination.keyPrefix + policy.prefix }, codecOf(platform).hash);
-  const counts = `${keys.isZset ? policy.longestMs : ''} ${keys.keyspace} ${destination.place ?? destination.key}`;
-  const releaseKeyspace = claimKeyspace(counts, policy);
+  const { destination, keys, counts, sharedCounts } = linkOf(context);
+  const releaseKeyspace = refuseClashes(sharedCounts, policy);
   const connection = Connection.acquire(platform, destination, policy.timeoutMs);
 
   const redis = new RedisStore(context, connection, keys);
-  const fallback = Fallback.of(counts, platform, policy);
+  const fallback = Fallback.of(sharedCounts, platform, policy);
   const outage = new Outage(context, connection, fallback);
   const backlog = fallback.backlogs.obtain(
     destination.key,
     () => new Backlog(platform, policy.name, fallback.table.clock),
   );
   const keeper = new Keeper(redis, connection, outage, fallback, backlog);
-  context.observers.listeners.add('recovered', () => keeper.flush(), false);
-  const guarded = new OutagePolicy(keeper, policy, outage, fallback);
+  context.observers.onRecovery(() => keeper.flush());
+  const answering = new OutagePolicy(keeper, policy, outage, fallback);
   const drain = () => keeper.drain().then(() => redis.calls.drain());
   const backend: Backend = {
-    store: policy.denyCacheMs > 0 ? new DenialCache(guarded, policy.denyCacheMs, platform.timers) : guarded,
+    store:
+      policy.denyCacheMs > 0 ? new DenialCache(answering, policy.denyCacheMs, platform.timers) : answering,
     redis: { connection, keys, drain },
     target: destination.key,
-    counts: `${destination.place} ${keys.keyspace}`,
+    counts,
     keyspace: () => keys.keyspace,
     fallbackName: () => fallback.table.name,
     openGroup: (policies) => redis.openGroup(policies),
@@ -61,5 +58,5 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
     }),
     sleep: platform.timers.timeout,
   };
-  return policy.prefetchMs > 0 ? loadPrefetching()(backend, guarded.inBackground, context) : backend;
+  return policy.prefetchMs > 0 ? loadPrefetching()(backend, answering.inBackground, context) : backend;
 }

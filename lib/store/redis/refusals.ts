@@ -1,12 +1,12 @@
 // What Redis's error replies mean. Redis 6.2 wraps a script's errors in more text, so codes are searched for.
 
 import { RateLimiterError } from '../../common/errors';
-import { StoreFailure } from '../store';
+import { StoreFailure } from '../failure';
 
-/** Given only before a call's first write. */
+/** Redis gives these errors only before a call's first write. */
 const NOTHING_RAN =
   /\b(OOM|READONLY|LOADING|BUSY|CLUSTERDOWN|MISCONF|NOREPLICAS|TRYAGAIN|NOSCRIPT|CROSSSLOT) |^NOPERM /;
-/** Servers and services word it in many ways. Asking for the time is the first thing that a script does. */
+/** Servers word a refused command in many ways. A script asks for the time first, so that is the likely one. */
 const MAY_FORBID_TIME =
   /'(time|pttl|persist)'|\bTIME\b|^(?!NOPERM).*([Nn]ot allowed|[Nn]ot supported|[Uu]nsupported|[Uu]nknown (\w+ )?command|can't run this command)/;
 

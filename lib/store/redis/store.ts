@@ -3,11 +3,13 @@
 import { UnderWay } from '../../common/under-way';
 import { readDecision } from '../../model/decision';
 import type { Policy } from '../../model/policy';
-import { CHECK, firstTry, OVERDRAW, PEEK, plainRequest, REFUND, type Request } from '../../model/request';
+import type { Change, DecisionRequest } from '../../model/request';
+import { firstTry, isCorrection, isDecision, PEEK, plainRequest, type Request } from '../../model/request';
 import type { Keys } from '../../protocol/keys';
 import { type Reply, textOf } from '../../protocol/resp';
 import type { Decision } from '../../public';
-import type { Group, Store, StoreContext, StoreFailure } from '../store';
+import type { StoreFailure } from '../failure';
+import type { Group, StoreContext } from '../store';
 import { Batcher } from './batcher';
 import type { Call, Caller } from './call';
 import type { Connection } from './connection';
@@ -25,43 +27,41 @@ class CallGroup implements Group {
 
 const keysByPolicy = new WeakMap<Policy, Keys>();
 
-export class RedisStore implements Store, Caller {
+export class RedisStore implements Caller {
   readonly keys: Keys;
   readonly calls = new UnderWay();
   readonly #context: StoreContext;
   readonly #connection: Connection;
   readonly #batcher: Batcher;
   readonly #markers: Markers;
-  #callsAhead = 0;
+  #prefetchCalls = 0;
 
   constructor(context: StoreContext, connection: Connection, keys: Keys) {
     this.keys = keys;
     keysByPolicy.set(context.policy, keys);
     this.#context = context;
     this.#connection = connection;
-    this.#batcher = Batcher.of(connection, keys, context.policy.maxWaitMs);
+    this.#batcher = Batcher.of(connection, keys, context.policy);
     this.#markers = new Markers(connection, (id, request) => this.#send(id, request));
   }
 
   /** The calls that await Redis, without those that prefetch. */
   get pending(): number {
-    return this.calls.count - this.#callsAhead;
+    return this.calls.count - this.#prefetchCalls;
   }
 
-  decide(id: string, request: Request): Promise<Decision> {
+  decide(id: string, request: DecisionRequest): Promise<Decision> {
     return this.#send(id, request);
   }
 
-  change(id: string, request: Request): Promise<number> {
-    const { operation } = request;
-    // A sorted set's hits have names, so no change to one can run twice.
-    if (this.keys.isZset) return this.#send(id, { ...request, once: undefined });
-    if (operation !== REFUND && operation !== OVERDRAW) return this.#send(id, request);
+  change(id: string, request: Change): Promise<number> {
+    // In foreign keys each hit has a name, so no change to one can run twice.
+    if (request.policy.rule.hasForeignKeys) return this.#send(id, { ...request, once: undefined });
+    if (!isCorrection(request)) return this.#send(id, request);
     // A client may send a command twice, and a second refund would take another call's units.
     const once = request.once ?? (this.#connection.transport.resends ? firstTry(request) : undefined);
     if (once === undefined || once.kind === 'receipt') return this.#send(id, request);
-    const guarded = { ...request, once, hitTime: operation === REFUND ? request.hitTime : 0 };
-    return this.#send<number>(id, guarded).then((units) => {
+    return this.#send<number>(id, { ...request, once }).then((units) => {
       if (once.kind === 'first try' && units >= 0) this.#markers.retire(id, request, once);
       return Math.max(0, units);
     });
@@ -88,7 +88,7 @@ export class RedisStore implements Store, Caller {
     try {
       await this.#send(id, plainRequest(policy, PEEK));
       const key = this.keys.of(id);
-      const { reply, server } = await this.#connection.runScript('rehearsal', [key], [policy.layout]);
+      const { reply, server } = await this.#connection.runScript('rehearsal', [key], [policy.rule.script]);
       const [command, error] = reply as Reply[];
       if (command) throw this.#connection.refusal(server, `${textOf(error)} (on ${textOf(command)})`);
     } finally {
@@ -97,7 +97,7 @@ export class RedisStore implements Store, Caller {
   }
 
   answered({ id, request, resolve }: Call, answer: Float64Array, at: number): void {
-    resolve((request.operation > CHECK ? answer[at] : readDecision(id, request, answer, at, false)) as never);
+    resolve((isDecision(request) ? readDecision(id, request, answer, at, false) : answer[at]) as never);
     this.#end(request);
   }
 
@@ -120,7 +120,7 @@ export class RedisStore implements Store, Caller {
 
   #send<Result>(id: string, request: Request): Promise<Result> {
     this.calls.begin();
-    if (request.isAhead) this.#callsAhead++;
+    if (request.isPrefetch) this.#prefetchCalls++;
     return new Promise((resolve, reject) => {
       const call = { caller: this, keys: this.keys, id, request, resolve, reject, isSettled: false };
       if (request.group) (request.group as CallGroup).calls.push(call);
@@ -128,8 +128,8 @@ export class RedisStore implements Store, Caller {
     });
   }
 
-  #end({ isAhead }: Request): void {
-    if (isAhead) this.#callsAhead--;
+  #end({ isPrefetch }: Request): void {
+    if (isPrefetch) this.#prefetchCalls--;
     this.calls.end();
   }
 }

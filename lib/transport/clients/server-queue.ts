@@ -25,11 +25,12 @@ const ERROR_REPLY = /^[A-Z]{3,} /;
 export interface Pipeline {
   readonly receiver: Receiver;
   readonly deadline: number;
+  readonly isUrgent: boolean;
   readonly indexes: number[];
   readonly commands: Command[];
 }
 
-/** The look for a server that is down or has lost its connection, by a script on `key`. */
+/** Probes for a server that is down or has lost its connection. Each is a script on `key`. */
 interface Search {
   readonly key: Argument;
   nextProbeAt: number;
@@ -47,7 +48,7 @@ function outcomeOf(error: unknown): ErrorReply | Loss {
 }
 
 export class ServerQueue {
-  /** That of the last command, which stands for the server. */
+  /** The last command's key. A probe on it reaches this server. */
   key: Argument | undefined;
   readonly #address: string;
   readonly #route: Route;
@@ -83,7 +84,9 @@ export class ServerQueue {
     }
     if (this.#sent.size + this.#unsent.length === 0) this.#silentMs = 0;
     this.key = pipeline.commands[0][FIRST_KEY];
-    this.#unsent.push(pipeline);
+    const place = pipeline.isUrgent ? this.#unsent.findIndex(({ isUrgent }) => !isUrgent) : -1;
+    if (place < 0) this.#unsent.push(pipeline);
+    else this.#unsent.splice(place, 0, pipeline);
     this.#flush();
     if (!this.#isTicking) this.#tickLater();
   }

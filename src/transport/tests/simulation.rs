@@ -195,6 +195,7 @@ impl Rig {
             bytes: commands.flatten().collect(),
             deadline: max_wait_ms.map(|wait| Instant::now() + ms(wait)),
             slot: None,
+            is_urgent: false,
         };
         self.driver
             .accept(Request::Send(batch.into_commands().unwrap()));

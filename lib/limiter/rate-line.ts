@@ -1,0 +1,30 @@
+import type { Timers } from '../common/timers';
+import { chargeOf } from '../model/decision';
+import type { DecisionRequest } from '../model/request';
+import type { Decision } from '../public';
+import type { Backend } from '../store/store';
+import type { Ledger } from './ledger';
+import type { LineSource } from './line';
+
+/** Nothing tells a line of another process's refund, settlement or reset. */
+const MAX_SLEEP_ON_REDIS_MS = 5000;
+
+/** A rate limiter's lines sleep for the wait that each denial gives. */
+export function rateLineSource(
+  backend: Backend,
+  ledger: Ledger,
+  timers: Timers,
+): LineSource<DecisionRequest, Decision> {
+  return {
+    ask: (id, request) => backend.store.decide(id, request),
+    giveBack: (decision) => ledger.takeBack(chargeOf(decision)),
+    countsOf: ({ windows }) => windows.map(({ count }) => count),
+    pauseMs({ retryAfterMs, degraded }, tripMs) {
+      // The wait was measured half a round trip ago, and the next try takes the other half to arrive.
+      const ms = Math.max(0, retryAfterMs - (backend.redis && !degraded ? Math.floor(tripMs) : 0));
+      return backend.counts === undefined ? ms : Math.min(ms, MAX_SLEEP_ON_REDIS_MS);
+    },
+    sleep: backend.sleep,
+    now: timers.now,
+  };
+}

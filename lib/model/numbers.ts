@@ -1,0 +1,44 @@
+// A request and its answer as flat arrays of numbers, which cost least to pass to Rust and Lua.
+// `src/model/` mirrors this file, and says what each number means.
+
+import type { Request } from './request';
+
+/** The most numbers that a request takes. */
+export const REQUEST_SIZE = 32;
+
+/** A decision's answer starts with these. One usage for each window follows. */
+export const [VERDICT, GENERATION, HIT_TIME, WAIT_MS, DECIDING, BLOCKED_MS, USAGES] = [0, 1, 2, 3, 4, 5, 6];
+export const [LIMIT, COUNT, RESET_MS, USAGE_SIZE] = [0, 1, 2, 3];
+
+export const [DENIED, ALLOWED, BLOCKED, BLOCK_STARTED] = [0, 1, 2, 3];
+/** The generation in an answer that has nothing to refund. */
+export const NO_CHARGE = -1;
+/** The deciding window of a denial that no window caused. */
+export const NO_WINDOW = -1;
+
+/** Where a window's usage starts in an answer. */
+export const usageAt = (window: number) => USAGES + USAGE_SIZE * window;
+
+/** Writes the request at `at`, and returns where it ends. */
+export function writeRequest(numbers: Float64Array, at: number, request: Request): number {
+  const { policy, limits, parameters, once, hitTime = 0 } = request;
+  const { windows } = policy;
+  let end = at;
+  numbers[end++] = policy.rule.number;
+  numbers[end++] = request.operation;
+  numbers[end++] = request.cost;
+  numbers[end++] = request.blockMs ?? 0;
+  numbers[end++] = request.offsetMs ?? 0;
+  numbers[end++] = request.generation ?? 0;
+  numbers[end++] = hitTime;
+  numbers[end++] = once?.ms ?? 0;
+  numbers[end++] = once?.isFromHit ? hitTime : 0;
+  numbers[end++] = windows.length;
+  numbers[end++] = parameters.length;
+  for (let index = 0; index < windows.length; index++) {
+    numbers[end++] = windows[index].ms;
+    numbers[end++] = limits[index];
+  }
+  for (let index = 0; index < parameters.length; index++) numbers[end++] = parameters[index];
+  return end;
+}

@@ -1,0 +1,45 @@
+// All that TypeScript knows of a rule. `lib/rules/` has one descriptor for each, and Rust and Lua do the counting.
+
+import { unsupported } from '../common/errors';
+import type { Fields } from '../common/input';
+
+export type Feature =
+  'several windows' | 'costs' | 'blocks' | 'groups' | 'settling' | 'trackDenials' | 'prefetchMs';
+
+/** What a call is measured against. */
+export interface Terms {
+  /** For each window, the most units that may be in use. */
+  readonly limits: readonly number[];
+  /** Numbers that only the rule's own code reads. */
+  readonly parameters: readonly number[];
+}
+
+export interface Rule {
+  /** Its number in `src/model/request.rs` and `lua/common/command.lua`. */
+  readonly number: number;
+  /** The script that runs its calls. Only calls of one script can share a command. */
+  readonly script: string;
+  readonly defaultPrefix: string;
+  /** The options that no other rule takes. A limiter and a call may both set them. */
+  readonly options: readonly string[];
+  readonly lacks: readonly Feature[];
+  /** Whether `isAllowed` charges a denied call too. */
+  readonly countsDenials: boolean;
+  /** Whether a charge stops counting one window after it was made. */
+  readonly hitsExpire: boolean;
+  /** Its keys are other programs' too. They hold no name and no markers, and each hit in them has a name. */
+  readonly hasForeignKeys: boolean;
+  /** The message that refuses something which the rule lacks. */
+  refusal(what: string): string;
+  /** What the keys of all ids start with. */
+  keyspace(prefix: string, name: string, longestMs: number): string;
+  /** Turns the limits and the rule's options, as a user gives them, into terms. */
+  terms(limits: readonly number[], longestMs: number, options: Fields): Terms;
+  /** Times are rounded up to a multiple of this. Default 1. */
+  sliceMs?(longestMs: number): number;
+}
+
+/** `what` names the feature as the user asked for it. */
+export function requireFeature(rule: Rule, feature: Feature, what: string = feature): void {
+  if (rule.lacks.includes(feature)) throw unsupported(rule.refusal(what));
+}

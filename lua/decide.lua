@@ -1,0 +1,51 @@
+-- Decides a batch of calls, of any of the rules that have our own formats.
+--
+-- KEYS   one for each account, then one for each call that must run only once
+-- ARGV   see common/command.lua
+-- Reply  for each account, the value that its guard read, { answers } or { 0, error }; the nonce and
+--        the time; then the index and the extra bytes of each account that Rust needs more of
+
+--#include clock
+--#include common/command.lua
+--#include rules/log/format.lua
+
+local nonce, listsOnly, groupsFit, _, accountCount, callsAt = struct.unpack(PREAMBLE, argument)
+listsOnly, groupsFit = listsOnly == 1, groupsFit == 1
+
+-- Most accounts are strings, so that one MGET reads a whole batch of them.
+local reply = listsOnly and { false, false } or call('MGET', unpack(KEYS, 1, accountCount))
+reply[accountCount + 1] = struct.pack('<I6I6', nonce, now)
+
+-- Each step leaves what it cannot do to the next, which costs more. Lua makes a function anew on
+-- every run, so a step defines its own only once it is reached. By a key's index, `left` has its
+-- string or true. The writes of groups are `held` until all of their keys are known to fit.
+local left, held
+
+--#include rules/log/append.lua
+
+if not left and not held then
+  return reply
+end
+
+--#include rules/log/new-block.lua
+--#include rules/log/guard.lua
+--#include rules/log/write.lua
+--#include rules/log/guard-all.lua
+
+if not next(left) then
+  return reply
+end
+
+--#include general/calls.lua
+--#include general/refusals.lua
+
+local rules = {}
+do
+  --#include rules/log/rule.lua
+end
+
+--#include general/account.lua
+--#include general/batch.lua
+
+performAll(readCalls(left), left, reply, groupsFit)
+return reply

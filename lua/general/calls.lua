@@ -1,0 +1,52 @@
+-- The calls of a command, as src/protocol/command.rs writes them and src/model/ names them.
+
+local CONSUME, ATTEMPT, PEEK, CHECK, REFUND, OVERDRAW, BLOCK, UNBLOCK, RESET = 0, 1, 2, 3, 4, 5, 6, 7, 8
+local BACKFILL, RETIRE, ACQUIRE, CLAIM, RELEASE, ABANDON = 9, 10, 11, 12, 14, 15
+local DENIED, ALLOWED, BLOCKED, BLOCK_STARTED, NO_CHARGE, NO_WINDOW = 0, 1, 2, 3, -1, -1
+-- How far past the limit isAllowed keeps charging denials.
+local DENIAL_ALLOWANCE = 1000
+
+local function readRequest(at)
+  local request, bytes, windowCount, parameterCount = { spans = {}, limits = {} }, argument, nil, nil
+  request.rule, request.operation, request.cost, request.blockMs, request.offsetMs, request.generation,
+    request.hitTime, request.onceMs, request.onceFrom, windowCount, parameterCount, at =
+    struct.unpack('<ddddddddddd', bytes, at)
+  for window = 1, windowCount do
+    request.spans[window], request.limits[window], at = struct.unpack('<dd', bytes, at)
+  end
+  request.parameters = { struct.unpack(string.rep('<d', parameterCount), bytes, at) }
+  request.longest = math.max(unpack(request.spans))
+  return request
+end
+
+-- The calls whose key's index is in `wanted`, in order. `group` is the same for all calls of one.
+local function readCalls(wanted)
+  local calls, requests = {}, {}
+  for number = 1, argument:byte(callsAt) do
+    local index, marker, group, requestAt = struct.unpack('<BBBH', argument, callsAt + 5 * number - 4)
+    if wanted[index] then
+      requests[requestAt] = requests[requestAt] or readRequest(requestAt)
+      -- The markers' keys follow those of the accounts.
+      marker = marker > 0 and KEYS[accountCount + marker] or nil
+      calls[#calls + 1] =
+        { number = number, index = index, marker = marker, group = group, request = requests[requestAt] }
+    end
+  end
+  return calls
+end
+
+-- Redis would print a large number with an exponent, which its own commands refuse.
+local function digits(number)
+  return string.format('%d', number)
+end
+
+local function appendAll(list, numbers)
+  for _, number in ipairs(numbers) do
+    list[#list + 1] = number
+  end
+end
+
+-- What the reply has for a key whose answers the script has worked out itself.
+local function packAnswers(answers)
+  return { struct.pack('<' .. string.rep('d', #answers), unpack(answers)) }
+end
