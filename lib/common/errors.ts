@@ -46,7 +46,7 @@ export function messageOf(error: unknown): string {
   return String((error as Error | undefined)?.message ?? error);
 }
 
-/** To a framework, `next(undefined)` or `next('route')` means "go on", even if it was thrown. */
+/** Wraps a thrown primitive, since a framework takes `next(undefined)` or `next('route')` to mean "go on". */
 export function asError(thrown: unknown): Error {
   return typeof thrown === 'object' && thrown !== null ? (thrown as Error) : new Error(String(thrown));
 }

@@ -3,12 +3,12 @@ import type { Timers } from './timers';
 
 const SWEEP_PAUSE_MS = 1000;
 
-/** A bounded map of ids whose values go at their `until`, by the timers' clock, even if nobody asks again. */
+/** A bounded map by id. A value expires at its `until`, by the timers' clock, and a timer then deletes it. */
 export class ExpiringMap<Value extends { readonly until: number }> {
   readonly #values: RecentMap<Value>;
   readonly #timers: Timers;
-  /** Spares the usual call, which finds the map empty, from hashing its id. */
-  #isInUse = false;
+  /** Most calls find the map empty, and this flag saves them from hashing the id. */
+  #mayHaveValues = false;
 
   constructor(capacity: number, timers: Timers) {
     this.#values = new RecentMap(capacity);
@@ -16,29 +16,29 @@ export class ExpiringMap<Value extends { readonly until: number }> {
   }
 
   get isEmpty(): boolean {
-    return !this.#isInUse;
+    return !this.#mayHaveValues;
   }
 
   get(id: string, now?: number): Value | undefined {
-    const value = this.#isInUse ? this.#values.get(id) : undefined;
+    const value = this.#mayHaveValues ? this.#values.get(id) : undefined;
     return value && (now ?? this.#timers.now()) < value.until ? value : undefined;
   }
 
   set(id: string, value: Value): void {
     this.#values.set(id, value);
-    if (!this.#isInUse) this.#sweepLater();
+    if (!this.#mayHaveValues) this.#sweepLater();
   }
 
   delete(id: string): void {
-    if (this.#isInUse) this.#values.delete(id);
+    if (this.#mayHaveValues) this.#values.delete(id);
   }
 
   #sweepLater(): void {
-    this.#isInUse = true;
+    this.#mayHaveValues = true;
     this.#timers.unrefTimeout(SWEEP_PAUSE_MS, () => {
       const now = this.#timers.now();
       this.#values.deleteWhere(({ until }) => until <= now);
-      this.#isInUse = false;
+      this.#mayHaveValues = false;
       if (!this.#values.isEmpty) this.#sweepLater();
     });
   }

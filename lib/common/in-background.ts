@@ -1,6 +1,6 @@
 import { MAX_DELAY_MS } from './timers';
 
-/** A global timer, so that fake ones work. It keeps no process alive, takes any delay, and returns its cancellation. */
+/** An unreferenced timeout of any length. It uses the global timers, so fakes work. Returns a cancel function. */
 export function inBackground(ms: number, task: () => void): () => void {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const wait = (leftMs: number) => {

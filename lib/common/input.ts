@@ -73,7 +73,7 @@ export function optionalFunction<T>(argument: string, value: T): T {
   throw invalid(argument, value, 'a function');
 }
 
-/** An object with none but the `known` fields, or nothing. */
+/** Checks that an object has only `known` fields. `undefined` counts as an empty object. */
 export function fields(argument: string, value: unknown, known: readonly string[]): Fields {
   if (value === undefined) return {};
   if (typeof value !== 'object' || value === null || Array.isArray(value)) {

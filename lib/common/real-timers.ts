@@ -1,8 +1,8 @@
 // Node's timers, out of reach of a test's fake ones.
 //
-// Jest fakes only the globals. node:test, sinon and Vitest also replace what `node:timers` exports, so
-// the functions are taken once. If they are fake by then, time comes from the idle timeout of a
-// socket that never connects, which runs on Node's inner timers.
+// Jest fakes only the globals. node:test, sinon and Vitest also replace what `node:timers` exports, so we take
+// the functions once, at load. If they are fake already, we use the idle timeout of a socket that never
+// connects, which runs on Node's internal timers.
 
 import type { Timers } from './timers';
 
@@ -16,7 +16,7 @@ interface Builtins {
   threads(): typeof import('node:worker_threads');
 }
 
-/** sinon's have a clock, as Jest's and Vitest's do. Jest's legacy ones are mocks, and node:test's are bound. */
+/** Fakes from sinon, Jest and Vitest have a `clock`. Jest's legacy fakes are mocks, and node:test's are bound. */
 export function isFake(timer: object): boolean {
   return (
     'clock' in timer ||
@@ -28,7 +28,7 @@ export function isFake(timer: object): boolean {
 export function realTimers(builtins: Builtins): Timers {
   const { performance } = builtins;
   const { setTimeout, clearTimeout, setImmediate } = builtins.timers;
-  // When sinon fakes the global, it also hides the real `now` of Node's object behind its own.
+  // When sinon fakes the global `performance`, it also shadows `now` on Node's. The prototype has the real one.
   const clock = isFake(globalThis.performance) ? Object.getPrototypeOf(performance) : performance;
   const now = (clock.now ?? performance.now).bind(performance);
   const areFake = [setTimeout, clearTimeout, setImmediate].some(isFake);
@@ -55,16 +55,16 @@ function socketTimers({ net, threads }: Builtins, now: Timers['now']): Timers {
   const unrefTimeout: Timers['unrefTimeout'] = (ms, task) =>
     void new Socket().setTimeout(Math.max(1, ms), task);
   const timeout: Timers['timeout'] = (ms, task) => {
-    // A socket's timeout keeps no process alive, and an open port does.
+    // A socket's timeout does not keep the process alive, so an open port does that.
     const { port1: port } = new MessageChannel();
-    let isDue = true;
+    let isPending = true;
     const cancel = () => {
-      isDue = false;
+      isPending = false;
       port.close();
     };
     port.ref();
     unrefTimeout(ms, () => {
-      if (!isDue) return;
+      if (!isPending) return;
       cancel();
       task();
     });

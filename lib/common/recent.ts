@@ -1,7 +1,7 @@
 /** Long keys weigh more, so that the bound holds for memory and not only for entries. */
 const CHARACTERS_PER_WEIGHT = 128;
 
-/** A copy to keep. V8 makes a substring a view, which keeps the whole of its parent alive. */
+/** Copies a string that will be kept. In V8 a substring is a view, which keeps its whole parent alive. */
 export function detached(text: string): string {
   return ` ${text}`.slice(1);
 }

@@ -1,6 +1,6 @@
 import type { Timers } from './timers';
 
-/** Work that a shutdown waits for. Unlike with `UnderWay`, what begins later does not prolong the wait. */
+/** Work that a shutdown waits for. Unlike `UnderWay`, it does not wait for work that begins later. */
 export class Tasks {
   readonly #open = new Set<Promise<unknown>>();
 
@@ -14,7 +14,7 @@ export class Tasks {
     task.then(remove, remove);
   }
 
-  /** Resolves once those that are open now have ended. */
+  /** Resolves once the tasks that are open now have ended. */
   ended(): Promise<unknown> {
     return Promise.allSettled(this.#open);
   }

@@ -1,7 +1,7 @@
 // UTF-8. Jest's jsdom has neither TextEncoder nor TextDecoder, and a browser has no Buffer.
 
 const encoder = globalThis.TextEncoder && new TextEncoder();
-/** An id may start with a byte order mark. */
+/** Keeps a leading byte order mark, which may be part of an id. */
 const decoder = globalThis.TextDecoder && new TextDecoder('utf-8', { ignoreBOM: true });
 
 export function toUtf8(text: string): Uint8Array {

@@ -4,7 +4,7 @@ export interface Weak<Value> {
   deref(): Value | undefined;
 }
 
-/** workerd lacks WeakRef at older compatibility dates. There, only `close` lets go. */
+/** workerd lacks WeakRef at older compatibility dates. There, a limiter is freed only by `close`. */
 export const HAS_WEAK_REFS = 'WeakRef' in globalThis;
 
 export function weak<Value extends object>(value: Value): Weak<Value> {

@@ -8,7 +8,7 @@ export const SLICES = 12;
 
 export const sliceAt = (ms: number) => Math.floor(ms / SLICE_MS);
 
-export class Hour {
+export class LastHour {
   readonly #clock: () => number;
   readonly #slices = new Map<number, Summary>();
 
@@ -20,7 +20,7 @@ export class Hour {
     const slice = sliceAt(this.#clock());
     let summary = this.#slices.get(slice);
     if (!summary) {
-      this.#keepHourTo(slice);
+      this.#dropOtherHours(slice);
       summary = new Summary();
       this.#slices.set(slice, summary);
     }
@@ -28,7 +28,7 @@ export class Hour {
   }
 
   list(): DeniedId[] {
-    this.#keepHourTo(sliceAt(this.#clock()));
+    this.#dropOtherHours(sliceAt(this.#clock()));
     return [...this.#slices.values()].flatMap((summary) => summary.list());
   }
 
@@ -36,7 +36,7 @@ export class Hour {
     this.#slices.clear();
   }
 
-  #keepHourTo(current: number): void {
+  #dropOtherHours(current: number): void {
     for (const slice of this.#slices.keys()) {
       if (!(Math.abs(current - slice) < SLICES)) this.#slices.delete(slice);
     }

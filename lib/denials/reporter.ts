@@ -1,4 +1,4 @@
-// Sends a process's denials to Redis, beside the decisions: its failures are no outage of theirs.
+// Sends a process's denials to Redis, apart from its decisions. A failure here does not start an outage.
 
 import type { DeniedId } from '../public';
 import type { StoreFailure } from '../store/failure';
@@ -14,10 +14,10 @@ export class Reporter {
   readonly #stored: StoredDenials;
   #unsent = new Summary();
   #failingSince: number | undefined;
-  #isWriteDue = false;
+  #isWriteScheduled = false;
   #isClosed = false;
   /** Reads and writes take turns, so that a read sees each denial once. */
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
   #nextRead: Promise<DeniedId[]> | undefined;
 
   constructor(context: StoreContext, stored: StoredDenials) {
@@ -28,12 +28,12 @@ export class Reporter {
   add(id: string): void {
     if (this.#isClosed) return;
     this.#unsent.add(id);
-    if (!this.#isWriteDue) this.#writeLater();
+    if (!this.#isWriteScheduled) this.#writeLater();
   }
 
   /** What Redis has, and what this process has yet to send. */
   list(): Promise<DeniedId[]> {
-    this.#nextRead ??= this.#inTurn(async () => {
+    this.#nextRead ??= this.#enqueue(async () => {
       this.#nextRead = undefined;
       return [...(await this.#stored.list()), ...this.#unsent.list()];
     });
@@ -41,22 +41,22 @@ export class Reporter {
   }
 
   async close(): Promise<void> {
-    await this.#inTurn(() => this.#write());
+    await this.#enqueue(() => this.#write());
     this.#isClosed = true;
     this.#unsent = new Summary();
   }
 
-  #inTurn<Result>(task: () => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(task);
-    this.#turn = result.catch(() => {});
+  #enqueue<Result>(task: () => Promise<Result>): Promise<Result> {
+    const result = this.#queue.then(task);
+    this.#queue = result.catch(() => {});
     return result;
   }
 
   #writeLater(): void {
-    this.#isWriteDue = true;
+    this.#isWriteScheduled = true;
     this.#context.platform.timers.unrefTimeout(WRITE_EVERY_MS, async () => {
-      await this.#inTurn(() => this.#write());
-      this.#isWriteDue = false;
+      await this.#enqueue(() => this.#write());
+      this.#isWriteScheduled = false;
       if (this.#unsent.entries.size > 0) this.#writeLater();
     });
   }
@@ -69,18 +69,18 @@ export class Reporter {
       await this.#stored.add(sent);
       this.#failingSince = undefined;
     } catch (failure) {
-      this.#retain(sent, failure as StoreFailure);
+      this.#onWriteFailure(sent, failure as StoreFailure);
     }
   }
 
-  #retain(sent: Summary, { error, mayHaveRun }: StoreFailure): void {
+  #onWriteFailure(sent: Summary, { error, mayHaveRun }: StoreFailure): void {
     const { platform, warnings } = this.#context;
     if (error?.code === 'STORE_REFUSED') {
       warnings.once('DENIALS', `trackDenials cannot write. Decisions are not affected. ${error.message}`);
     }
     const now = platform.timers.now();
     this.#failingSince ??= now;
-    // Redis would take older denials for new ones.
+    // Drop the denials after a whole slice of failures, since Redis would count them as new.
     if (now - this.#failingSince > SLICE_MS) this.#failingSince = undefined;
     else if (!mayHaveRun) this.#unsent.merge(sent);
   }

@@ -14,7 +14,7 @@ export class StoredDenials {
   readonly #connection: Connection;
   readonly #keys: Keys;
   readonly #maxWaitMs: number;
-  /** A script's keys are named before it knows the time, so this is a guess that each reply corrects. */
+  /** A guess at Redis's current slice, since keys are named before the script reads the time. Replies correct it. */
   #slice = sliceAt(Date.now());
 
   constructor(connection: Connection, keys: Keys, maxWaitMs: number) {
@@ -29,7 +29,7 @@ export class StoredDenials {
       `${weight}`,
       `${denials}`,
     ]);
-    // A second miss means that the clocks of two servers disagree on the slice, which soon passes.
+    // A wrong guess writes nothing, so retry. Two in a row mean that two servers' clocks briefly disagree.
     for (let tries = 0; tries < 2; tries++) {
       const slice = this.#slice;
       await this.#run(slice, ['add', `${slice}`, ...words]);
@@ -42,7 +42,7 @@ export class StoredDenials {
     );
   }
 
-  /** An id comes once for each slice that has it. */
+  /** Lists an id once for each slice in which it was denied. */
   async list(): Promise<DeniedId[]> {
     const readHourTo = (slice: number) =>
       Promise.all(Array.from({ length: SLICES }, (_, age) => this.#run(slice - age, ['read'])));

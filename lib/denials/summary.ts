@@ -1,7 +1,7 @@
 // The most denied ids of a stream, in bounded memory: a Misra-Gries summary. `lua/denials.lua` has the same rule.
 //
-// Thinning takes the same weight off more than KEPT ids, so of N denials no id loses over N / KEPT,
-// however summaries are merged. `denials` is never thinned, so it is exact for an id that always stayed.
+// Thinning takes the same weight off more than KEPT ids, so after N denials an id has lost at most N / KEPT,
+// even across merges. Thinning leaves `denials` alone, so that count is exact for an id that was never dropped.
 
 import { detached } from '../common/recent';
 import type { DeniedId } from '../public';
@@ -40,7 +40,7 @@ export class Summary {
   }
 }
 
-/** Adds up each id's denials, and puts the most first. */
+/** Adds up each id's denials, and puts the most denied id first. */
 export function ranked(parts: readonly DeniedId[]): DeniedId[] {
   const totals = new Map<string, number>();
   for (const { id, denials } of parts) totals.set(id, (totals.get(id) ?? 0) + denials);

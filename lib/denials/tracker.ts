@@ -5,7 +5,7 @@ import type { DeniedId } from '../public';
 import type { StoreFailure } from '../store/failure';
 import { testMode } from '../store/memory/sharing';
 import type { Backend, StoreContext } from '../store/store';
-import { Hour } from './hour';
+import { LastHour } from './hour';
 import { labelOf } from './label';
 import { Reporter } from './reporter';
 import { StoredDenials } from './stored';
@@ -13,8 +13,8 @@ import { MOST_IDS, ranked } from './summary';
 
 export class DenialTracker {
   readonly #hash: (text: string) => string;
-  /** The answer in memory, and while Redis gives none. */
-  readonly #own: Hour;
+  /** This process's denials, which `top` uses with the memory store and while Redis does not answer. */
+  readonly #local: LastHour;
   readonly #reporter: Reporter | undefined;
   readonly #redis: Backend['redis'];
   readonly #throws: boolean;
@@ -22,17 +22,17 @@ export class DenialTracker {
   constructor(context: StoreContext, { redis }: Backend, hash: (text: string) => string) {
     const { clock = () => Date.now(), maxWaitMs, onStoreError } = context.policy;
     this.#hash = hash;
-    this.#own = new Hour(clock);
+    this.#local = new LastHour(clock);
     this.#reporter =
       redis && new Reporter(context, new StoredDenials(redis.connection, redis.keys, maxWaitMs));
     this.#redis = redis;
     this.#throws = onStoreError === 'throw';
-    testMode()?.resets.add(() => this.#own.clear());
+    testMode()?.resets.add(() => this.#local.clear());
   }
 
   add(id: string): void {
     const label = labelOf(id, this.#hash);
-    this.#own.add(label);
+    this.#local.add(label);
     this.#reporter?.add(label);
   }
 
@@ -41,7 +41,7 @@ export class DenialTracker {
     const fleet = await this.#reporter?.list().catch((failure: StoreFailure) => {
       if (this.#throws) throw failure.error ?? failure;
     });
-    return ranked(fleet ?? this.#own.list()).slice(0, most);
+    return ranked(fleet ?? this.#local.list()).slice(0, most);
   }
 
   async close(): Promise<void> {
@@ -52,6 +52,6 @@ export class DenialTracker {
       await new Promise<void>((resolve) => redis.connection.timers.nextTurn(resolve));
     }
     await this.#reporter?.close();
-    this.#own.clear();
+    this.#local.clear();
   }
 }

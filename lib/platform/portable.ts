@@ -8,9 +8,9 @@ import { WasmEngine } from '../engine/wasm-engine';
 import type { Platform } from './platform';
 import { beforeExit, contextCapturer } from './process';
 
-const UNHEARD = { hasSubscribers: false, publish() {} };
+const NO_CHANNEL = { hasSubscribers: false, publish() {} };
 
-/** Taken now, before a test installs fake timers. If it has already, Node can still give real ones. */
+/** Runs at load, before a test installs fake timers. If they are fake already, Node's modules give real ones. */
 function takeTimers(): Timers {
   const { setTimeout, clearTimeout, setImmediate = setTimeout, performance, process } = globalThis;
   const globals = [setTimeout, clearTimeout, setImmediate, performance];
@@ -37,6 +37,6 @@ export const portable: Platform = {
   beforeExit,
   captureContext: contextCapturer(globalThis.process?.getBuiltinModule?.('node:async_hooks')),
   channel: (name) =>
-    globalThis.process?.getBuiltinModule?.('node:diagnostics_channel')?.channel(name) ?? UNHEARD,
+    globalThis.process?.getBuiltinModule?.('node:diagnostics_channel')?.channel(name) ?? NO_CHANNEL,
   isWorker: () => false,
 };

@@ -1,8 +1,8 @@
-// What only Node and its like have. It imports none of Node's modules, so any runtime can load it.
+// Features that only Node and compatible runtimes have. It imports no Node module, so any runtime can load it.
 
 import type { InContext } from './platform';
 
-/** One listener for all, since Node warns of a leak at the eleventh. */
+/** The tasks share one listener, since Node warns of a leak at the eleventh. */
 const exitTasks = new Set<() => unknown>();
 
 function runExitTasks(): void {

@@ -10,10 +10,10 @@ export interface Login {
   readonly password: string;
 }
 
-/** After this long a call is given up, so that one which hangs cannot block all later ones. */
-const PATIENCE_MS = 10_000;
+/** A call that hangs is given up after this long, so that it cannot block all later ones. */
+const TIMEOUT_MS = 10_000;
 const MIN_PAUSE_MS = 250;
-/** Between calls once the login has expired and the function has no newer one. */
+/** The pause between calls while the function returns no login newer than the expired one. */
 const EXPIRED_PAUSE_MS = 5000;
 /** As milliseconds this is in 1973, and as seconds in the year 5138. */
 const SMALLEST_EPOCH_MS = 1e11;
@@ -33,10 +33,10 @@ export class CredentialSource {
   readonly #provider: () => unknown;
   readonly #defaultUsername: string | undefined;
   readonly #onAnswer: (answer: Login | string) => void;
-  /** Stands for the call that is under way. */
+  /** Identifies the call that is under way, so that a late answer to an earlier one is ignored. */
   #call: object | undefined;
-  /** The number of the one timer that still counts. */
-  #timer = 0;
+  /** Only the timer with this id acts. Raising it cancels the others. */
+  #timerId = 0;
   #expiresAt = Number.POSITIVE_INFINITY;
 
   /** `onAnswer` gets a login, or why there is none. */
@@ -50,12 +50,12 @@ export class CredentialSource {
     this.#onAnswer = onAnswer;
   }
 
-  /** Leads to one `onAnswer`, shared with a call that is under way. */
+  /** Calls `onAnswer` once. If a call is under way, its answer serves this one too. */
   async ask(): Promise<void> {
     if (this.#call) return;
     const call = {};
     this.#call = call;
-    this.#after(PATIENCE_MS);
+    this.#setTimer(TIMEOUT_MS);
     let answer: Login | string;
     try {
       const { username, password, expiresAt } = readAnswer(await this.#provider.call(undefined));
@@ -68,28 +68,28 @@ export class CredentialSource {
   }
 
   stop(): void {
-    this.#timer++;
+    this.#timerId++;
     this.#call = undefined;
   }
 
   #finish(answer: Login | string): void {
     this.stop();
-    // Halving leaves room for failures, and for a provider that serves its cached token until late.
+    // Ask again halfway to expiry, which leaves time for failures and for a provider that renews its token late.
     const left = this.#expiresAt - Date.now();
     if (left < Number.POSITIVE_INFINITY)
-      this.#after(left > 0 ? Math.max(left / 2, MIN_PAUSE_MS) : EXPIRED_PAUSE_MS);
+      this.#setTimer(left > 0 ? Math.max(left / 2, MIN_PAUSE_MS) : EXPIRED_PAUSE_MS);
     this.#onAnswer(answer);
   }
 
-  #after(ms: number): void {
-    const task = CredentialSource.#onTimer.bind(undefined, new WeakRef(this), ++this.#timer);
+  #setTimer(ms: number): void {
+    const task = CredentialSource.#onTimer.bind(undefined, new WeakRef(this), ++this.#timerId);
     timers.unrefTimeout(Math.min(ms, MAX_DELAY_MS), task);
   }
 
-  static #onTimer(reference: WeakRef<CredentialSource>, timer: number): void {
+  static #onTimer(reference: WeakRef<CredentialSource>, timerId: number): void {
     const source = reference.deref();
-    if (!source || source.#timer !== timer) return;
-    if (source.#call) source.#finish(`redis.credentials gave no answer within ${PATIENCE_MS} ms`);
+    if (!source || source.#timerId !== timerId) return;
+    if (source.#call) source.#finish(`redis.credentials gave no answer within ${TIMEOUT_MS} ms`);
     else void source.ask();
   }
 }

@@ -1,4 +1,4 @@
-// Which database a `redis` option names, as text that is the same for a URL, its fields and a client.
+// Names the server and database of a `redis` option. A URL, its fields and a client all give the same text.
 
 import type { Target } from './target';
 import type { Transport } from './transport';

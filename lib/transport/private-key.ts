@@ -1,14 +1,14 @@
-// Rust's TLS reads no encrypted key, so Node opens it first.
+// Rust's TLS cannot read an encrypted private key, so Node decrypts it first.
 
 import { misuse } from '../common/errors';
 import type { Access, Target } from './target';
 
-function withOpenKey(argument: string, access: Access): Access {
+function withDecryptedKey(argument: string, access: Access): Access {
   const { tls } = access;
   if (!tls?.key?.includes('ENCRYPTED')) return access;
   if (tls.passphrase === undefined)
     throw misuse(`${argument}.key is encrypted, so set ${argument}.passphrase`);
-  // Few need this module, and it takes milliseconds to load.
+  // Loaded here, since few apps need it and it takes milliseconds to load.
   const { createPrivateKey } = require('node:crypto') as typeof import('node:crypto');
   try {
     const key = createPrivateKey({ key: tls.key, passphrase: tls.passphrase });
@@ -22,7 +22,9 @@ export function withOpenKeys(target: Target): Target {
   const { access, sentinel } = target;
   return {
     ...target,
-    access: withOpenKey('redis.tls', access),
-    ...(sentinel && { sentinel: { ...sentinel, access: withOpenKey('redis.sentinelTLS', sentinel.access) } }),
+    access: withDecryptedKey('redis.tls', access),
+    ...(sentinel && {
+      sentinel: { ...sentinel, access: withDecryptedKey('redis.sentinelTLS', sentinel.access) },
+    }),
   };
 }

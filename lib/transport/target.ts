@@ -20,7 +20,7 @@ interface Tls
 export interface Access {
   readonly username: string | undefined;
   readonly password: string | undefined;
-  /** The login differs from its text in a URL, which a refusal should mention. */
+  /** Decoding the URL changed the login, which the error for a refused login should mention. */
   readonly wasDecoded: boolean;
   readonly credentials: (() => unknown) | undefined;
   /** Tells Rust that there are `credentials`. */
@@ -107,7 +107,7 @@ function readAddress(argument: string, given: Fields, defaultPort: number): Addr
   return { host: host.replace(/^\[(.*)\]$/, '$1').toLowerCase(), port };
 }
 
-/** The nodes' addresses, and whatever else their URLs say. */
+/** The nodes' addresses, and the other fields of their URLs, merged. */
 function readNodes(argument: string, list: unknown, defaultPort: number): [Address[], UrlFields] {
   if (!Array.isArray(list) || list.length === 0) {
     throw invalid(argument, list, 'an array of URLs or { host, port }, with at least one');
@@ -191,7 +191,7 @@ export function readTarget(option: unknown): Target {
   return target;
 }
 
-/** Equal for targets that can share a transport. It holds the password, so it is for no message. */
+/** Equal for targets that can share a transport. It holds the password, so never put it in a message. */
 export function targetKey(target: Target): string {
   return JSON.stringify(target, (name, value) => {
     if (name === 'wasDecoded' || name === 'isDefault') return undefined;

@@ -1,6 +1,6 @@
-// Redis URLs as people paste them. No message here repeats one, since it may hold a password.
+// Reads Redis URLs as people paste them. No error message repeats a URL, since it may hold a password.
 
-// Under jsdom the global one is another class, which may lack `canParse`.
+// Under jsdom the global `URL` is another class, which may lack `canParse`.
 import { URL } from 'node:url';
 import { misuse } from '../common/errors';
 
@@ -10,7 +10,7 @@ export interface UrlFields {
   path?: string;
   username?: string;
   password?: string;
-  /** The login is not what the text shows, which may surprise whoever typed it. */
+  /** Percent-decoding changed the login, which may surprise whoever typed it. */
   wasDecoded?: true;
   db?: string;
   tls?: true;
@@ -28,12 +28,13 @@ const SCHEMES: Readonly<Record<string, Kind>> = {
   'redis+unix': 'unix',
   'valkey+unix': 'unix',
 };
-/** Other clients' settings that ask for what is done anyway. */
+/** Other clients' query parameters that ask for what we do anyway. */
 const HARMLESS_QUERY = /^(family=[046]|protocol=(resp)?[23]|ssl_cert_reqs=(cert_)?required)$/i;
 const NO_VERIFICATION = /^ssl_cert_reqs=(cert_)?none$/i;
-/** A line of an env file, or the command that a provider's dashboard shows. */
-const LEAD_IN = /^(?:(?:export\s+)?\w+\s*=|(?:redis|valkey)-cli(\s+--tls)?\s+-u\s)\s*(?=["']?[a-z+]+:\/\/)/i;
-/** With no scheme in front: a damaged or displaced one, or a .NET connection string. */
+/** What precedes the URL in a line of an env file, or in the command that a provider's dashboard shows. */
+const PASTED_PREFIX =
+  /^(?:(?:export\s+)?\w+\s*=|(?:redis|valkey)-cli(\s+--tls)?\s+-u\s)\s*(?=["']?[a-z+]+:\/\/)/i;
+/** Text that starts with no scheme, yet has a damaged or misplaced one, or is a .NET connection string. */
 const NOT_A_BARE_ADDRESS = /:\/\/|^(?=[^:@]*:.*@)[^:@]*[\s"'`=/]|(rediss|valkeys)\W.*@|,\s*(password|ssl)=/is;
 const ASKS_FOR_TLS = /(rediss|valkeys)\s*(:\s*[/\\]|\/\/|%3a)|\s--tls\b/i;
 const MAX_LENGTH = 16_384;
@@ -94,9 +95,9 @@ function readQuery(argument: string, query: string): UrlFields {
 }
 
 /** The host, port and database, or the socket's path. */
-function readPlace(kind: Kind, place: string): UrlFields | undefined {
-  if (/[?#]/.test(place) || !URL.canParse(`redis://${place}`)) return undefined;
-  const { host, hostname, port, pathname } = new URL(`redis://${place}`);
+function readLocation(kind: Kind, location: string): UrlFields | undefined {
+  if (/[?#]/.test(location) || !URL.canParse(`redis://${location}`)) return undefined;
+  const { host, hostname, port, pathname } = new URL(`redis://${location}`);
   if (kind === 'unix')
     return !host && pathname && !pathname.includes('://') ? { path: decode(pathname) } : undefined;
   const db = /^\/?(\d*)\/?$/.exec(pathname)?.[1];
@@ -107,8 +108,8 @@ function readPlace(kind: Kind, place: string): UrlFields | undefined {
 /** The login runs to the last @, so that / ? # and @ in a password need no escaping. */
 function readBeforeQuery(kind: Kind, text: string): UrlFields | undefined {
   const at = text.startsWith('/') ? -1 : text.lastIndexOf('@');
-  const place = readPlace(kind, text.slice(at + 1));
-  return place && at >= 0 ? { ...place, ...readLogin(text.slice(0, at)) } : place;
+  const location = readLocation(kind, text.slice(at + 1));
+  return location && at >= 0 ? { ...location, ...readLogin(text.slice(0, at)) } : location;
 }
 
 /** Everything after the scheme. A query starts at the first ? that follows a whole address. */
@@ -123,8 +124,8 @@ function readRest(argument: string, kind: Kind, rest: string): UrlFields | undef
 
 export function readUrl(argument: string, given: string): UrlFields {
   if (given.length > MAX_LENGTH) throw misuse(`${argument} is longer than ${MAX_LENGTH} characters`);
-  const [leadIn = '', tlsFlag] = LEAD_IN.exec(unquote(given)) ?? [];
-  const text = unquote(unquote(given).slice(leadIn.length));
+  const [prefix = '', tlsFlag] = PASTED_PREFIX.exec(unquote(given)) ?? [];
+  const text = unquote(unquote(given).slice(prefix.length));
   const [, scheme, rest = text] = /^([a-z+]+):\/\/(.*)$/is.exec(text) ?? [];
   const name = scheme?.toLowerCase() ?? (text.startsWith('/') ? 'unix' : 'redis');
   if (!Object.hasOwn(SCHEMES, name)) {

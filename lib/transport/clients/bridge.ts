@@ -1,4 +1,4 @@
-// The little that a transport needs of the app's own client. Clients are known by their shape, and never loaded.
+// What a transport needs of the app's own client. Clients are recognised by their shape, and never imported.
 
 import { misuse } from '../../common/errors';
 import type { Timers } from '../../common/timers';
@@ -16,26 +16,26 @@ export interface Route {
   state(key: Argument): ClientState;
   /** Resolves to the reply with Buffers for strings. */
   call(command: Command): Promise<unknown>;
-  /** Calls the listener when the key's connection ends. It returns a way to cancel that, if it can listen yet. */
+  /** Calls the listener when the key's connection ends. Returns a cancel function, or nothing if it cannot listen. */
   onceLost(key: Argument, listener: () => void): (() => void) | undefined;
 }
 
 export interface Bridge extends Route {
   readonly topology: Transport['topology'];
   readonly keyPrefix: string;
-  copy?(): Copy | undefined;
+  copy?(): ClientCopy | undefined;
 }
 
 /** A second client with the same settings. It never reconnects, and once connected keeps no process alive. */
-export interface Copy {
+export interface ClientCopy {
   readonly bridge: Bridge;
   connect(): Promise<unknown>;
-  /** Follows the app's client, if that has left the database of its settings. */
+  /** Selects the database that the app's client is on, if it differs from the one in the settings. */
   selectDatabase(): Promise<unknown>;
   close(): void;
 }
 
-/** Gives nothing for settings, and throws for an object that is neither those nor a client. */
+/** Returns a bridge for a client and nothing for settings. Throws for a promise or an unsupported client. */
 export function bridgeFor(option: unknown, timers: Timers): Bridge | undefined {
   if (typeof option !== 'object' || option === null) return undefined;
   if (isIoredis(option)) return ioredisBridge(option);

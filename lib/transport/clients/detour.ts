@@ -1,32 +1,32 @@
-// Gets past a primary that has become a replica and kept its connections.
+// Reaches the new primary when the app's client is still connected to an old one, which is now a replica.
 //
-// Our scripts report READONLY inside a good reply, where no client looks. So the client is first shown
-// the bare error, for `reconnectOnError` or its Sentinel logic to act on. If it stays, its connection
-// is still not ours to drop, and commands go by a copy of it until it has reconnected or closed.
+// Our scripts report READONLY inside a successful reply, where no client looks. So we first provoke the bare
+// error, for `reconnectOnError` or the client's Sentinel logic to act on. If the client stays on the replica, we
+// may not drop its connection, so commands go through a copy of the client until it reconnects or closes.
 
 import { messageOf } from '../../common/errors';
 import type { Timers } from '../../common/timers';
 import { randomUuid } from '../../common/uuid';
-import type { Bridge, ClientState, Copy, Route } from './bridge';
+import type { Bridge, ClientCopy, ClientState, Route } from './bridge';
 import type { Argument, Command } from './command';
 
 const CHECK_PAUSE_MS = 500;
-/** A client may hold on to a command, or to an attempt to connect. */
-const CHECK_PATIENCE_MS = 5000;
-/** Redis 6.2 would wrap the error in more text, and clients look at its start. */
-const WRITE = `local reply = redis.pcall('DEL', KEYS[1])
+/** A check needs a timeout, since a client may queue a command or keep trying to connect. */
+const CHECK_TIMEOUT_MS = 5000;
+/** Restates the error, since clients match its start and Redis 6.2 would put other text there. */
+const WRITE_PROBE = `local reply = redis.pcall('DEL', KEYS[1])
 if type(reply) == 'table' and reply.err:find('READONLY') then
   return { err = "READONLY You can't write against a read only replica." }
 end
 return reply`;
 
 /** A copy of the client, which closes once it is retired and its commands have settled. */
-class Spare {
-  readonly #onEnd: (() => void)[] = [];
+class ActiveCopy {
+  readonly #cancelWatches: (() => void)[] = [];
   #inFlight = 0;
   #isRetired = false;
 
-  constructor(readonly copy: Copy) {}
+  constructor(readonly copy: ClientCopy) {}
 
   async call(command: Command): Promise<unknown> {
     this.#inFlight++;
@@ -37,70 +37,70 @@ class Spare {
     }
   }
 
-  /** Calls the listener if the route loses its connection while this is in use. */
-  endsWith(route: Route, key: Argument, listener: () => void): void {
+  /** Calls the listener if the route loses its connection before this copy is retired. */
+  watchForLoss(route: Route, key: Argument, listener: () => void): void {
     const cancel = route.onceLost(key, listener);
-    if (cancel) this.#onEnd.push(cancel);
+    if (cancel) this.#cancelWatches.push(cancel);
   }
 
   retire(): void {
     this.#isRetired = true;
-    for (const cancel of this.#onEnd) cancel();
+    for (const cancel of this.#cancelWatches) cancel();
     if (this.#inFlight === 0) this.copy.close();
   }
 }
 
 export class Detour implements Route {
-  readonly #own: Bridge;
+  readonly #client: Bridge;
   readonly #timers: Timers;
   readonly #onSwitch: () => void;
-  #spare: Spare | undefined;
+  #active: ActiveCopy | undefined;
   /** The check that is under way, with the copy that it tries. */
-  #check: { copy?: Copy | undefined } | undefined;
+  #check: { copy?: ClientCopy | undefined } | undefined;
   #nextCheckAt = 0;
 
-  /** `onSwitch` is called when commands start to go another way. */
-  constructor(own: Bridge, timers: Timers, onSwitch: () => void) {
-    this.#own = own;
+  /** `onSwitch` is called when commands move from the client to a copy, or away from a copy. */
+  constructor(client: Bridge, timers: Timers, onSwitch: () => void) {
+    this.#client = client;
     this.#timers = timers;
     this.#onSwitch = onSwitch;
   }
 
   serverOf(key: Argument): string {
-    return this.#own.serverOf(key);
+    return this.#client.serverOf(key);
   }
 
   state(key: Argument): ClientState {
-    const state = this.#own.state(key);
-    return state === 'ready' && this.#spare ? this.#spare.copy.bridge.state(key) : state;
+    const state = this.#client.state(key);
+    return state === 'ready' && this.#active ? this.#active.copy.bridge.state(key) : state;
   }
 
   call(command: Command): Promise<unknown> {
-    return (this.#spare ?? this.#own).call(command);
+    return (this.#active ?? this.#client).call(command);
   }
 
   onceLost(key: Argument, listener: () => void): (() => void) | undefined {
-    return (this.#spare?.copy.bridge ?? this.#own).onceLost(key, listener);
+    return (this.#active?.copy.bridge ?? this.#client).onceLost(key, listener);
   }
 
-  /** Looks for the primary, if the server of this key of the limiter's takes no writes. */
+  /** Looks for the primary if the key's server refuses writes. `key` is any of the limiter's keys. */
   async check(key: Argument): Promise<void> {
-    // A cluster's replica redirects.
-    if (this.#own.topology === 'cluster' || this.#timers.now() < this.#nextCheckAt) return;
+    // A cluster needs no check, since its replicas redirect.
+    if (this.#client.topology === 'cluster' || this.#timers.now() < this.#nextCheckAt) return;
     this.#abandonCheck();
-    const check: { copy?: Copy | undefined } = {};
-    [this.#check, this.#nextCheckAt] = [check, this.#timers.now() + CHECK_PATIENCE_MS];
-    const unused = Buffer.concat([Buffer.from(key), Buffer.from(randomUuid())]);
-    const write = ['EVAL', WRITE, '1', unused];
+    const check: { copy?: ClientCopy | undefined } = {};
+    [this.#check, this.#nextCheckAt] = [check, this.#timers.now() + CHECK_TIMEOUT_MS];
+    const unusedKey = Buffer.concat([Buffer.from(key), Buffer.from(randomUuid())]);
+    const write = ['EVAL', WRITE_PROBE, '1', unusedKey];
     try {
       if (!(await this.#staysOnReplica(write, key)) || check !== this.#check) return;
-      const copy = this.#own.copy?.();
+      const copy = this.#client.copy?.();
       if (!copy) return;
       check.copy = copy;
       await copy.connect();
       await copy.bridge.call(write);
       await copy.selectDatabase();
-      if (check !== this.#check || this.#own.state(key) !== 'ready') return;
+      if (check !== this.#check || this.#client.state(key) !== 'ready') return;
       check.copy = undefined;
       this.#switchTo(copy, key);
     } catch {
@@ -115,9 +115,9 @@ export class Detour implements Route {
 
   close(): void {
     this.#abandonCheck();
-    this.#spare?.retire();
-    this.#spare?.copy.close();
-    this.#spare = undefined;
+    this.#active?.retire();
+    this.#active?.copy.close();
+    this.#active = undefined;
   }
 
   async #staysOnReplica(write: Command, key: Argument): Promise<boolean> {
@@ -131,12 +131,12 @@ export class Detour implements Route {
     this.#check = undefined;
   }
 
-  #switchTo(copy: Copy | undefined, key: Argument): void {
-    this.#spare?.retire();
-    this.#spare = copy && new Spare(copy);
+  #switchTo(copy: ClientCopy | undefined, key: Argument): void {
+    this.#active?.retire();
+    this.#active = copy && new ActiveCopy(copy);
     if (copy) {
-      for (const route of [this.#own, copy.bridge])
-        this.#spare?.endsWith(route, key, () => this.#switchTo(undefined, key));
+      for (const route of [this.#client, copy.bridge])
+        this.#active?.watchForLoss(route, key, () => this.#switchTo(undefined, key));
     }
     this.#onSwitch();
   }

@@ -3,15 +3,15 @@ export interface Emitter {
   off(event: string, listener: () => void): unknown;
 }
 
-/** Calls the listener at the first of the events, and returns a function that cancels that. */
+/** Calls the listener once, at the first of the events. Returns a cancel function. */
 export function onFirst(emitter: Emitter, events: readonly string[], listener: () => void): () => void {
   const cancel = () => {
-    for (const event of events) emitter.off(event, hear);
+    for (const event of events) emitter.off(event, onEvent);
   };
-  const hear = () => {
+  const onEvent = () => {
     cancel();
     listener();
   };
-  for (const event of events) emitter.on(event, hear);
+  for (const event of events) emitter.on(event, onEvent);
   return cancel;
 }

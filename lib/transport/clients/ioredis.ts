@@ -1,7 +1,7 @@
 // ioredis, and iovalkey, which is a fork of it.
 
 import slotOf from 'cluster-key-slot';
-import type { Bridge, Copy } from './bridge';
+import type { Bridge, ClientCopy } from './bridge';
 import { type Argument, FIRST_KEY, readKeyPrefix } from './command';
 import { type Emitter, onFirst } from './events';
 
@@ -51,7 +51,7 @@ export function ioredisBridge(client: Ioredis): Bridge {
     keyPrefix,
     serverOf: (key) => (client.isCluster ? (nodeOf(key) ?? 'a cluster') : address),
     state() {
-      // With lazyConnect, any first command would do this.
+      // A client with lazyConnect waits for its first command, so connect it as that command would.
       if (client.status === 'wait') client.connect().catch(() => {});
       if (client.status === 'end') return 'closed';
       // The status lags behind a socket that has just ended.
@@ -59,7 +59,7 @@ export function ioredisBridge(client: Ioredis): Bridge {
     },
     call(command) {
       const words = command.slice(1);
-      // The keys have the client's prefix already, since their slots depend on it, and it adds that again.
+      // Our keys include the client's prefix, since their slots depend on it. Strip it, or ioredis adds it twice.
       const keyCount = prefixBytes === 0 ? 0 : Number(command[FIRST_KEY - 1]);
       for (let at = FIRST_KEY; at < FIRST_KEY + keyCount; at++)
         words[at - 1] = command[at].slice(prefixBytes);
@@ -77,7 +77,7 @@ export function ioredisBridge(client: Ioredis): Bridge {
   };
 }
 
-function copyOf(client: Ioredis): Copy {
+function copyOf(client: Ioredis): ClientCopy {
   const copy = client.duplicate({
     lazyConnect: true,
     retryStrategy: null,

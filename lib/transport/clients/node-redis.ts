@@ -1,18 +1,18 @@
-// node-redis 4 and later: a client, a pool, a cluster a Sentinel client or a lease from one.
+// node-redis 4 and later: a client, a pool, a cluster, a Sentinel client or a connection borrowed from one.
 
 import slotOf from 'cluster-key-slot';
 import type { Timers } from '../../common/timers';
-import type { Bridge, Copy } from './bridge';
+import type { Bridge, ClientCopy } from './bridge';
 import { type Argument, FIRST_KEY, readKeyPrefix } from './command';
 import { onFirst } from './events';
-import type { Caller, Member } from './member';
-import { type Pool, poolCaller } from './pool';
-import { type SentinelClient, sentinelCaller } from './sentinel';
+import type { Connection, Sender } from './node-redis-connection';
+import { type Pool, poolSender } from './pool';
+import { type SentinelClient, sentinelSender } from './sentinel';
 
 interface Node {
   readonly address: string;
   /** Missing, or a promise, until the cluster first needs it. */
-  readonly client?: Partial<Member>;
+  readonly client?: Partial<Connection>;
 }
 
 interface NodeRedis {
@@ -20,9 +20,9 @@ interface NodeRedis {
   /** A pool has none. */
   readonly isReady?: boolean;
   readonly isClosing?: boolean;
-  /** Version 6's `keyPrefix`, which only this shows on every kind of client. `sendCommand` does not add it. */
+  /** Version 6's `keyPrefix`. Every kind of client has this field, but `sendCommand` does not add the prefix. */
   readonly _keyPrefix?: Argument;
-  /** The promises of a version 4 client in `legacyMode`. */
+  /** The promise API of a version 4 client in `legacyMode`. */
   readonly v4: Pick<NodeRedis, 'sendCommand'>;
   readonly slots?: readonly ({ readonly master: Node } | undefined)[];
   readonly options?: {
@@ -43,20 +43,23 @@ const isPool = (client: object): client is Pool => 'tasksQueueLength' in client;
 const isSentinel = (client: object): client is SentinelClient =>
   'getSentinelNode' in client || ('release' in client && '_execute' in client);
 
-function callerOf(client: NodeRedis, topology: Bridge['topology'], timers: Timers): Caller {
-  // Version 4 reads the first, and later ones the second. `asap` would reverse the commands.
+function senderOf(client: NodeRedis, topology: Bridge['topology'], timers: Timers): Sender {
+  // Version 4 reads `returnBuffers`, and later versions `typeMapping`. `asap` would reverse the commands.
   const options = { returnBuffers: true, typeMapping: { [BLOB_STRING]: Buffer }, asap: false };
   if (topology === 'cluster')
     return { call: (command) => client.sendCommand(command[FIRST_KEY], false, command, options) };
-  if (isSentinel(client)) return sentinelCaller(client, options, timers);
-  if (isPool(client)) return poolCaller(client, options);
-  const sender = client.options?.legacyMode ? client.v4 : client;
-  return { call: (command) => sender.sendCommand(command, options), member: client as NodeRedis & Member };
+  if (isSentinel(client)) return sentinelSender(client, options, timers);
+  if (isPool(client)) return poolSender(client, options);
+  const promiseApi = client.options?.legacyMode ? client.v4 : client;
+  return {
+    call: (command) => promiseApi.sendCommand(command, options),
+    connection: client as NodeRedis & Connection,
+  };
 }
 
 export function nodeRedisBridge(client: NodeRedis, timers: Timers): Bridge {
   const topology = 'slots' in client ? 'cluster' : isSentinel(client) ? 'sentinel' : 'unknown';
-  const caller = callerOf(client, topology, timers);
+  const sender = senderOf(client, topology, timers);
   const { host = 'localhost', port = 6379, path = `${host}:${port}` } = client.options?.socket ?? {};
   const address = topology === 'unknown' && !isPool(client) ? path : "the client's server";
   const nodeOf = (key: Argument) =>
@@ -72,23 +75,23 @@ export function nodeRedisBridge(client: NodeRedis, timers: Timers): Bridge {
         topology === 'cluster' && (node === undefined || (node.client?.isOpen && !node.client.isReady));
       return isWaiting || client.isReady === false ? 'connecting' : 'ready';
     },
-    call: caller.call,
+    call: sender.call,
     onceLost(key, listener) {
-      const member = caller.member ?? nodeOf(key)?.client;
-      // Without a listener a lost connection ends the process, and ours must not change that.
-      if (!member?.listenerCount?.('error')) return undefined;
-      return onFirst(member as Member, ['error', 'end'], listener);
+      const connection = sender.connection ?? nodeOf(key)?.client;
+      // If the app has no 'error' listener, a lost connection ends the process. Adding ours would change that.
+      if (!connection?.listenerCount?.('error')) return undefined;
+      return onFirst(connection as Connection, ['error', 'end'], listener);
     },
     // A Sentinel client asks for the primary by itself after a READONLY.
-    copy: () => (topology === 'unknown' && caller.member ? copyOf(caller.member, timers) : undefined),
+    copy: () => (topology === 'unknown' && sender.connection ? copyOf(sender.connection, timers) : undefined),
   };
 }
 
-function copyOf(member: Member, timers: Timers): Copy {
-  const original: NodeRedis = member as Member & NodeRedis;
-  const sender = original.options?.legacyMode ? original.v4 : original;
-  const copy = member.duplicate({
-    socket: { ...member.options?.socket, reconnectStrategy: false },
+function copyOf(connection: Connection, timers: Timers): ClientCopy {
+  const original: NodeRedis = connection as Connection & NodeRedis;
+  const promiseApi = original.options?.legacyMode ? original.v4 : original;
+  const copy = connection.duplicate({
+    socket: { ...connection.options?.socket, reconnectStrategy: false },
     clientSideCache: undefined,
     legacyMode: false,
     pingInterval: 0,
@@ -96,13 +99,13 @@ function copyOf(member: Member, timers: Timers): Copy {
   copy.on('error', () => {});
   copy.unref?.();
   return {
-    bridge: nodeRedisBridge(copy as Member & NodeRedis, timers),
+    bridge: nodeRedisBridge(copy as Connection & NodeRedis, timers),
     connect: () => copy.connect(),
     async selectDatabase() {
-      // The client keeps its database to itself. If an ACL forbids the question, the settings stand.
-      const info = await sender.sendCommand(['CLIENT', 'INFO']).catch(() => '');
+      // Only Redis knows which database the client selected. If an ACL forbids asking, use the settings' database.
+      const info = await promiseApi.sendCommand(['CLIENT', 'INFO']).catch(() => '');
       const db = / db=(\d+)/.exec(`${info}`)?.[1];
-      if (db && Number(db) !== (member.options?.database ?? 0)) await copy.sendCommand(['SELECT', db]);
+      if (db && Number(db) !== (connection.options?.database ?? 0)) await copy.sendCommand(['SELECT', db]);
     },
     close() {
       if (!copy.isOpen) return;

@@ -1,27 +1,27 @@
 // A node-redis pool, used one connection at a time, since commands on several would lose their order.
 
-import { Lease } from './lease';
-import type { Caller, Member } from './member';
+import { BorrowedConnection } from './borrowed-connection';
+import type { Connection, Sender } from './node-redis-connection';
 
 export interface Pool {
   readonly tasksQueueLength: number;
-  execute(task: (member: Member) => Promise<void>): Promise<unknown>;
+  execute(task: (connection: Connection) => Promise<void>): Promise<unknown>;
 }
 
-export function poolCaller(pool: Pool, options: object): Caller {
-  let lease: Lease<Member> | undefined;
-  const caller: Caller = {
+export function poolSender(pool: Pool, options: object): Sender {
+  let borrowed: BorrowedConnection | undefined;
+  const sender: Sender = {
     call(command) {
-      // Under steady load a lease would never end, so it makes way for the app's own commands.
-      if (!lease?.inFlight || (lease.isGranted && pool.tasksQueueLength > 0))
-        lease = new Lease((task) => pool.execute(task));
-      return lease.use((member) => {
-        caller.member = member;
-        // A pool lends out connections that are down, and they would keep the command for later.
-        if (!member.isReady) throw new Error("the pool's connection is down");
-        return member.sendCommand(command, options);
+      // Steady load would keep the connection for good, so give it back when the app's own commands are waiting.
+      if (!borrowed?.inFlight || (borrowed.isGranted && pool.tasksQueueLength > 0))
+        borrowed = new BorrowedConnection((task) => pool.execute(task));
+      return borrowed.use((connection) => {
+        sender.connection = connection;
+        // A pool also lends connections that are down, which would queue the command and send it late.
+        if (!connection.isReady) throw new Error("the pool's connection is down");
+        return connection.sendCommand(command, options);
       });
     },
   };
-  return caller;
+  return sender;
 }

@@ -1,43 +1,43 @@
-// A node-redis Sentinel client, or a lease from its `acquire()`.
+// A node-redis Sentinel client, or what its `acquire()` returns.
 //
-// Its commands share one lease on the primary's connection. In version 5, those that start while the
-// first still asks for it each wait for a lease of their own, which under steady traffic never comes.
-// So the shared lease is taken first, in a turn where no other command can start.
+// The client's commands share one borrowed connection to the primary. In version 5, a command that starts while
+// the first is still borrowing waits for a connection of its own, which under steady traffic never comes.
+// So we borrow first, in a turn of the event loop in which no other command can start.
 
 import type { Timers } from '../../common/timers';
+import { BorrowedConnection } from './borrowed-connection';
 import type { Command } from './command';
-import { Lease } from './lease';
-import type { Caller, Member } from './member';
+import type { Connection, Sender } from './node-redis-connection';
 
-/** The app may be waiting for the connection, which the client does not show. */
-const MAKE_WAY_AFTER_MS = 100;
+/** The client does not show whether the app is waiting for the connection, so we give it back this often. */
+const MAX_BORROW_MS = 100;
 
 export interface SentinelClient {
-  /** Joins the shared lease. The public `use` would wait for good on a client with `reserveClient`. */
-  _execute(isReadonly: boolean, task: (member: Member) => Promise<void>): Promise<unknown>;
+  /** Borrows the shared connection. The public `use` would wait for good on a client with `reserveClient`. */
+  _execute(isReadonly: boolean, task: (connection: Connection) => Promise<void>): Promise<unknown>;
   sendCommand(isReadonly: boolean, command: Command, options: object): Promise<unknown>;
 }
 
-export function sentinelCaller(client: SentinelClient, options: object, timers: Timers): Caller {
-  let lease: Lease<Member> | undefined;
-  let since = 0;
-  const caller: Caller = {
+export function sentinelSender(client: SentinelClient, options: object, timers: Timers): Sender {
+  let borrowed: BorrowedConnection | undefined;
+  let borrowedAt = 0;
+  const sender: Sender = {
     call(command) {
-      if (!lease?.inFlight || (lease.isGranted && timers.now() > since + MAKE_WAY_AFTER_MS)) {
-        const previous = lease?.ended;
-        since = timers.now();
-        lease = new Lease(async (task) => {
+      if (!borrowed?.inFlight || (borrowed.isGranted && timers.now() > borrowedAt + MAX_BORROW_MS)) {
+        const previous = borrowed?.returned;
+        borrowedAt = timers.now();
+        borrowed = new BorrowedConnection(async (task) => {
           await previous;
           await new Promise<void>(timers.nextTurn);
           return client._execute(false, task);
         });
       }
-      return lease.use((member) => {
-        caller.member = member;
-        // Not the member's own, since the client follows a failover.
+      return borrowed.use((connection) => {
+        sender.connection = connection;
+        // Send through the client, which follows a failover. The connection does not.
         return client.sendCommand(false, command, options);
       });
     },
   };
-  return caller;
+  return sender;
 }

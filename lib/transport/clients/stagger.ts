@@ -1,11 +1,11 @@
 // Keeps Redis and Node working at the same time behind a client that writes once a turn.
 //
-// Such a client sends all batches in one write, and Redis answers them in one. Each side would then
-// idle while the other works. So half of the replies wait until the other half's new calls have left.
+// Such a client sends all batches in one write, and Redis answers them in one, so each side idles while the
+// other works. To overlap them, we hold back half of the replies until the other half's new calls have left.
 
 import type { Timers } from '../../common/timers';
 
-/** Fewer batches are too little work to be worth a turn. */
+/** With fewer batches in flight, the overlap is not worth the delay. */
 const MIN_IN_FLIGHT = 3;
 
 export class Stagger {

@@ -3,13 +3,13 @@
 import type { Command } from './command';
 import type { Emitter } from './events';
 
-export interface Member extends Emitter {
+export interface Connection extends Emitter {
   readonly isOpen: boolean;
   readonly isReady: boolean;
   readonly options?: { readonly database?: number; readonly socket?: object };
   listenerCount(event: string): number;
   sendCommand(command: Command, options?: object): Promise<unknown>;
-  duplicate(overrides: object): Member;
+  duplicate(overrides: object): Connection;
   connect(): Promise<unknown>;
   unref?(): void;
   /** Version 4 has only `disconnect`. */
@@ -18,8 +18,8 @@ export interface Member extends Emitter {
 }
 
 /** How commands reach a kind of client. */
-export interface Caller {
+export interface Sender {
   call(command: Command): Promise<unknown>;
-  /** The connection that the last command went by. */
-  member?: Member;
+  /** The connection that carried the last command. */
+  connection?: Connection;
 }
