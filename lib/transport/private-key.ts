@@ -3,7 +3,7 @@
 import { misuse } from '../common/errors';
 import type { Access, Target } from './target';
 
-function withDecryptedKey(argument: string, access: Access): Access {
+function decrypted(argument: string, access: Access): Access {
   const { tls } = access;
   if (!tls?.key?.includes('ENCRYPTED')) return access;
   if (tls.passphrase === undefined)
@@ -22,9 +22,7 @@ export function withOpenKeys(target: Target): Target {
   const { access, sentinel } = target;
   return {
     ...target,
-    access: withDecryptedKey('redis.tls', access),
-    ...(sentinel && {
-      sentinel: { ...sentinel, access: withDecryptedKey('redis.sentinelTLS', sentinel.access) },
-    }),
+    access: decrypted('redis.tls', access),
+    ...(sentinel && { sentinel: { ...sentinel, access: decrypted('redis.sentinelTLS', sentinel.access) } }),
   };
 }

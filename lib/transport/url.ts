@@ -32,8 +32,7 @@ const SCHEMES: Readonly<Record<string, Kind>> = {
 const HARMLESS_QUERY = /^(family=[046]|protocol=(resp)?[23]|ssl_cert_reqs=(cert_)?required)$/i;
 const NO_VERIFICATION = /^ssl_cert_reqs=(cert_)?none$/i;
 /** What precedes the URL in a line of an env file, or in the command that a provider's dashboard shows. */
-const PASTED_PREFIX =
-  /^(?:(?:export\s+)?\w+\s*=|(?:redis|valkey)-cli(\s+--tls)?\s+-u\s)\s*(?=["']?[a-z+]+:\/\/)/i;
+const PREFIX = /^(?:(?:export\s+)?\w+\s*=|(?:redis|valkey)-cli(\s+--tls)?\s+-u\s)\s*(?=["']?[a-z+]+:\/\/)/i;
 /** Text that starts with no scheme, yet has a damaged or misplaced one, or is a .NET connection string. */
 const NOT_A_BARE_ADDRESS = /:\/\/|^(?=[^:@]*:.*@)[^:@]*[\s"'`=/]|(rediss|valkeys)\W.*@|,\s*(password|ssl)=/is;
 const ASKS_FOR_TLS = /(rediss|valkeys)\s*(:\s*[/\\]|\/\/|%3a)|\s--tls\b/i;
@@ -124,7 +123,7 @@ function readRest(argument: string, kind: Kind, rest: string): UrlFields | undef
 
 export function readUrl(argument: string, given: string): UrlFields {
   if (given.length > MAX_LENGTH) throw misuse(`${argument} is longer than ${MAX_LENGTH} characters`);
-  const [prefix = '', tlsFlag] = PASTED_PREFIX.exec(unquote(given)) ?? [];
+  const [prefix = '', tlsFlag] = PREFIX.exec(unquote(given)) ?? [];
   const text = unquote(unquote(given).slice(prefix.length));
   const [, scheme, rest = text] = /^([a-z+]+):\/\/(.*)$/is.exec(text) ?? [];
   const name = scheme?.toLowerCase() ?? (text.startsWith('/') ? 'unix' : 'redis');

@@ -51,10 +51,8 @@ function senderOf(client: NodeRedis, topology: Bridge['topology'], timers: Timer
   if (isSentinel(client)) return sentinelSender(client, options, timers);
   if (isPool(client)) return poolSender(client, options);
   const promiseApi = client.options?.legacyMode ? client.v4 : client;
-  return {
-    call: (command) => promiseApi.sendCommand(command, options),
-    connection: client as NodeRedis & Connection,
-  };
+  const connection = client as NodeRedis & Connection;
+  return { call: (command) => promiseApi.sendCommand(command, options), connection };
 }
 
 export function nodeRedisBridge(client: NodeRedis, timers: Timers): Bridge {

@@ -1,7 +1,6 @@
 // A node-redis pool, used one connection at a time, since commands on several would lose their order.
 
-import { BorrowedConnection } from './borrowed-connection';
-import type { Connection, Sender } from './node-redis-connection';
+import { BorrowedConnection, type Connection, type Sender } from './node-redis-connection';
 
 export interface Pool {
   readonly tasksQueueLength: number;

@@ -5,9 +5,8 @@
 // So we borrow first, in a turn of the event loop in which no other command can start.
 
 import type { Timers } from '../../common/timers';
-import { BorrowedConnection } from './borrowed-connection';
 import type { Command } from './command';
-import type { Connection, Sender } from './node-redis-connection';
+import { BorrowedConnection, type Connection, type Sender } from './node-redis-connection';
 
 /** The client does not show whether the app is waiting for the connection, so we give it back this often. */
 const MAX_BORROW_MS = 100;
