@@ -12,8 +12,8 @@ interface Hit {
 }
 
 /**
- * `decrement` names no hit. It is called for denied requests too, which charged nothing, and for
- * clients that hung up. The request's async context says which hit is meant, and how it ended.
+ * `decrement` does not say which hit to take back. It is also called for denied requests, which charged nothing,
+ * and for clients that hung up. So the request's async context holds its hit, and how the response ended.
  */
 export class RequestHits {
   readonly #context = new AsyncLocalStorage<Hit>();
@@ -23,7 +23,7 @@ export class RequestHits {
     this.#response.follow();
   }
 
-  /** Makes it the hit of the request in hand. */
+  /** Makes `hit` the current request's hit. */
   enter(hit: Hit): void {
     this.#context.enterWith(hit);
     const response = this.#response.get();
@@ -40,7 +40,7 @@ export class RequestHits {
   }
 
   #followToEnd(hit: Hit, response: ServerResponse): void {
-    // The hit is for some work that this request started and that has outlived it.
+    // If the response has finished, the hit belongs to work that outlived the request.
     if (response.writableFinished) return;
     if (hasEnded(response.req, response)) {
       hit.wasDelivered = false;

@@ -65,8 +65,8 @@ const express: Framework<Request, Response> = {
   removeHeader: (response, name) => response.removeHeader(name),
 };
 
-/** Express ends an error after the response by destroying the socket, which may serve another request by now. */
-function failLate(request: Request, next: NextFunction, error: unknown): void {
+/** On an error after the response, Express would destroy the socket, which may serve another request by now. */
+function failAfterResponse(request: Request, next: NextFunction, error: unknown): void {
   request.socket = Object.create(request.socket, { destroy: { value: () => {} } });
   next(asError(error));
 }
@@ -85,7 +85,7 @@ async function refuse(
   else response.type('text').send(refusal.text);
 }
 
-/** `admits` gives a false value for a refusal, or the context in which the request goes on if it needs one. */
+/** `admits` resolves to false for a refusal. Otherwise it resolves to true, or to a context to run `next` in. */
 function asMiddleware(
   admits: (...args: Parameters<RequestHandler>) => Promise<boolean | RequestContext>,
 ): RequestHandler {
@@ -107,23 +107,23 @@ export function rateLimit(options: RateLimitOptions): RequestHandler & OpenedLim
     corrections: Corrections<Request, Response>,
     [request, response, next]: Parameters<RequestHandler>,
   ): RequestContext {
-    // Whatever answered meanwhile, it was not the handler, and earns no refund.
+    // If headers are sent already, something other than the handler answered, which earns no refund.
     const mayRefund = !response.headersSent;
     const followUp = new FollowUp((ending) =>
       corrections.apply(ending, {
         response: () => response,
         isRefundDue: () => mayRefund && given.refundWhen?.(request, response),
-        report: (error) => failLate(request, next, error),
+        report: (error) => failAfterResponse(request, next, error),
       }),
     );
     const context = new RequestContext(request);
-    new HandlerWatch(request, response).whenOver(context.around(followUp.start));
+    new HandlerWatch(request, response).whenEnded(context.around(followUp.start));
     return context;
   }
 
   async function admits(request: Request, response: Response, next: NextFunction) {
     const outcome = await gate.decide(request);
-    const refusal = gate.conclude(request, response, outcome);
+    const refusal = gate.applyOutcome(request, response, outcome);
     const corrections = gate.correctionsOf(request, outcome);
     const context = corrections && correctLater(corrections, [request, response, next]);
     if (refusal) await refuse(request, response, next, refusal, given.onDenied);
@@ -142,7 +142,7 @@ export function concurrencyLimit(options: ConcurrencyLimitOptions): RequestHandl
     const { permit, refusal } = await gate.admit(request, response);
     if (permit) request.permit = permit;
     if (refusal) await refuse(request, response, next, refusal, options.onDenied);
-    else if (permit) new HandlerWatch(request, response).whenOver(new FollowUp(gate.releasing(permit)).start);
+    else if (permit) new HandlerWatch(request, response).whenEnded(new FollowUp(gate.releaser(permit)).start);
     return !refusal;
   });
   return Object.assign(middleware, gate.opened);

@@ -22,7 +22,7 @@ export function makeConcurrencyHook(options: ConcurrencyOptions): ConcurrencyHoo
         if (refusal && reply.sent) return;
         if (refusal) return refuse(request, reply, done, refusal, options.onDenied);
         if (permit)
-          new FastifyHandlerWatch(request, reply).whenOver(new FollowUp(gate.releasing(permit)).start);
+          new FastifyHandlerWatch(request, reply).whenEnded(new FollowUp(gate.releaser(permit)).start);
         done();
       },
       (error) => fail(request, reply, done, error),

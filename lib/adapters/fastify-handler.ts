@@ -16,14 +16,14 @@ const CHANNEL = 'tracing:fastify.request.handler';
 const watches = new WeakMap<object, FastifyHandlerWatch[]>();
 let isSubscribed = false;
 
-/** Not before it is needed, since Fastify then traces every request. */
+/** Subscribes only when needed, since Fastify traces every request once there is a subscriber. */
 function subscribeOnce(): void {
   if (isSubscribed) return;
   isSubscribed = true;
   const follow = (event: string, stageOf: (trace: Trace) => Stage) =>
     subscribe(`${CHANNEL}:${event}`, (message) => {
       const trace = message as Trace;
-      for (const watch of watches.get(trace.reply) ?? []) watch.reach(stageOf(trace));
+      for (const watch of watches.get(trace.reply) ?? []) watch.setStage(stageOf(trace));
     });
   follow('end', (trace) => (trace.async ? 'async' : 'sync'));
   follow('asyncEnd', () => 'resolved');
@@ -32,7 +32,7 @@ function subscribeOnce(): void {
 export class FastifyHandlerWatch extends HandlerWatch {
   readonly #reply: FastifyReply;
   #stage: Stage = 'not called';
-  /** False once the handler waits for its reply or hijacks it. Its promise then says nothing of its work. */
+  /** False once the handler awaits or hijacks its reply. Its promise then no longer shows whether it is running. */
   #isTraceable = true;
 
   constructor(request: FastifyRequest, reply: FastifyReply) {
@@ -49,7 +49,7 @@ export class FastifyHandlerWatch extends HandlerWatch {
     }
   }
 
-  reach(stage: Stage): void {
+  setStage(stage: Stage): void {
     this.#stage = stage;
     this.recheck();
   }

@@ -42,8 +42,8 @@ export const fastify: Framework<FastifyRequest, FastifyReply> = {
 };
 
 /**
- * Node has handed an upgrade's socket over, to a plugin whose hooks a refusal may skip. Letting
- * those run first is no cure: one of them may serve the request, as @fastify/middie's does.
+ * Closes the socket of a refused upgrade. Node has handed it to a plugin, whose hooks a refusal may skip. We
+ * cannot let those hooks run first, since one may serve the request, as @fastify/middie's does.
  */
 function closeIfUpgrade({ raw }: FastifyRequest, reply: FastifyReply): void {
   if ('upgrade' in raw && raw.upgrade) reply.raw.once('finish', () => raw.socket.destroy());
@@ -69,7 +69,7 @@ export async function refuse(
     const body = await onDenied(request, reply.code(TOO_MANY.status));
     if (!isAnswered && !reply.sent) reply.send(body ?? TOO_MANY.text);
   } catch (error) {
-    // Or Fastify would report the callback's bug as a 429.
+    // Reset the status, or Fastify would report the callback's error as a 429.
     reply.code(500);
     done(asError(error));
   }
@@ -100,7 +100,7 @@ function correctLater(
     }),
   );
   const context = new RequestContext(request);
-  new FastifyHandlerWatch(request, reply).whenOver(context.around(followUp.start));
+  new FastifyHandlerWatch(request, reply).whenEnded(context.around(followUp.start));
   return context;
 }
 
@@ -109,7 +109,7 @@ export function makeHook(limiters: readonly RateLimiter[], options: HookOptions,
   return (request, reply, done) => {
     gate.decide(request).then(
       (outcome) => {
-        const refusal = gate.conclude(request, reply, outcome);
+        const refusal = gate.applyOutcome(request, reply, outcome);
         const corrections = gate.correctionsOf(request, outcome);
         const context = corrections && correctLater(corrections, request, reply, options);
         if (refusal) return refuse(request, reply, done, refusal, options.onDenied);

@@ -4,7 +4,7 @@ import { misuse } from '../common/errors';
 import { choice, defined, fields } from '../common/input';
 import { Warnings } from '../common/warnings';
 import Limiter from '../entries/index';
-import { addressKey as foldAddress } from '../http/address';
+import { addressKey as keyOfAddress } from '../http/address';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { openLimiter, storeOptionsOf } from '../http/limiters';
 import { atStartUp } from '../http/numbering';
@@ -32,7 +32,7 @@ interface RouteLimitConfig {
   rateLimit?: plugin.RouteLimitOptions | false;
 }
 
-// Where a program has that package too, its type for the field wins, so it must take our options.
+// If an app also has @fastify/rate-limit, that package's type for the field wins, so it must accept our options.
 declare module '@fastify/rate-limit' {
   interface RateLimitOptions extends Omit<plugin.RouteLimitOptions, 'store' | 'ipv6Subnet'> {
     // biome-ignore lint/suspicious/noExplicitAny: no other type is both its class and our string
@@ -61,8 +61,8 @@ function atStage(stage: Stage, hook: Hook): Hook {
 }
 
 /**
- * `reply.callNotFound()` runs the preHandler hooks again, as for an unknown URL. Of the hooks that
- * the result wraps, a request meets only its first, even if that is an exempt route's absent one.
+ * `reply.callNotFound()` runs the preHandler hooks again, as for an unknown URL. So only the first wrapped hook
+ * that a request meets is run. An exempt route wraps `undefined`, which counts as that first hook.
  */
 function oncePerRequest(): (hook: Hook | undefined) => Hook {
   const met = new WeakSet<object>();
@@ -74,7 +74,7 @@ function oncePerRequest(): (hook: Hook | undefined) => Hook {
   };
 }
 
-/** What the routes' own limits take over from a ready limiter. */
+/** The settings that routes' own limits inherit from a limiter that the user made. */
 function inheritedFrom({ limiter, limits }: Settings): Settings {
   const windows = policyOf(limiter)?.windows;
   return {
@@ -83,14 +83,14 @@ function inheritedFrom({ limiter, limits }: Settings): Settings {
   };
 }
 
-/** The plugin's entries, to be counted apart for one route. */
+/** The plugin's `limits`, renamed so that one route has its own counts. */
 function entriesFor(route: string, limits: Settings['limits']): Settings['limits'] {
   if (!Array.isArray(limits)) return limits;
   return limits.map((entry) => (entry?.name ? { ...entry, name: `${entry.name} ${route}` } : entry));
 }
 
 /** Whether the user has made every limiter that the settings need. */
-function isReady({ limiter, limits }: Settings): boolean {
+function hasUserLimiters({ limiter, limits }: Settings): boolean {
   return Array.isArray(limits) ? limits.every((entry) => entry?.limiter) : Boolean(limiter);
 }
 
@@ -101,8 +101,8 @@ class Limits {
   readonly #opened: OpenedLimits[] = [];
   readonly #warnings = new Warnings();
   readonly #shared: readonly RateLimiter[] | undefined;
-  /** The global limit once more, for routes whose `dryRun` is not the plugin's. */
-  #twin: readonly RateLimiter[] | undefined;
+  /** A second copy of the global limit, for routes whose `dryRun` differs from the plugin's. */
+  #otherModeLimiters: readonly RateLimiter[] | undefined;
   readonly #global: Hook | undefined;
   readonly #routeHooks = new WeakMap<object, Map<string, Hook>>();
 
@@ -113,8 +113,8 @@ class Limits {
     // A limit that is given as undefined, as by an unset variable, must fail and not vanish.
     const hasLimit = options.global === true || LIMIT_FIELDS.some((field) => field in options);
     const isGlobal = choice('global', options.global, [true, false]) && hasLimit;
-    // Beside a ready limiter, the store's options are there for the routes' limits.
-    if (isReady(options)) this.#shared = this.#open({ limiter, limits, limit, windows });
+    // If the user made the limiters, the store's options apply only to the routes' own limits.
+    if (hasUserLimiters(options)) this.#shared = this.#open({ limiter, limits, limit, windows });
     else if (isGlobal) this.#shared = this.#open(options);
     if (isGlobal && this.#shared) this.#global = makeHook(this.#shared, options, this.#warnings);
   }
@@ -125,7 +125,7 @@ class Limits {
     if (option === undefined || option === false)
       return [option === false ? undefined : this.#global, this.stage];
     const own: Settings = defined(fields('config.rateLimit', option, ROUTE_OPTIONS));
-    // Fastify adds a HEAD twin of a GET route, and a twin with a slash under a prefix.
+    // Fastify copies a GET route for HEAD, and a prefixed route with a trailing slash. The copies share one hook.
     const path = url.replace(/(.)\/$/, '$1');
     const routes = [method].flat().map((one) => `${one === 'HEAD' ? 'GET' : one} ${path}`);
     const known = this.#routeHooks.get(option as object) ?? new Map<string, Hook>();
@@ -152,13 +152,13 @@ class Limits {
     } = this.#options;
     const setsLimit = LIMIT_FIELDS.some((field) => field in own);
     if (!setsLimit && this.#shared) {
-      // It throws if the route has options that only a limit of its own could use.
+      // Called only to throw if the route sets options that need a limit of its own.
       openLimiter(Limiter, { ...own, limiter: this.#shared[0] });
       const settings = { ...this.#options, ...own };
-      if (isReady(settings) || !settings.dryRun === !this.#options.dryRun)
+      if (hasUserLimiters(settings) || !settings.dryRun === !this.#options.dryRun)
         return makeHook(this.#shared, settings, this.#warnings);
-      this.#twin ??= this.#open(settings);
-      return makeHook(this.#twin, settings, this.#warnings);
+      this.#otherModeLimiters ??= this.#open(settings);
+      return makeHook(this.#otherModeLimiters, settings, this.#warnings);
     }
     const defaults =
       (own.windows ?? own.limits)
@@ -167,7 +167,7 @@ class Limits {
           ? { limit, windowInSeconds }
           : { limit, windowInSeconds, windows, limitFor, limits: entriesFor(route, limits) };
     const settings = { ...inherited, ...defaults, name: name ? `${name} ${route}` : route, ...own };
-    const hook = makeHook(this.#open(isReady(own) ? own : settings), settings, this.#warnings);
+    const hook = makeHook(this.#open(hasUserLimiters(own) ? own : settings), settings, this.#warnings);
     return (request, reply, done) => {
       const config = request.routeOptions.config as unknown as RouteConfig;
       config[OWNER] ??= this;
@@ -221,7 +221,7 @@ function concurrencyLimit(options: plugin.ConcurrencyLimitOptions): ConcurrencyH
   return atStartUp(() => makeConcurrencyHook(options));
 }
 
-const namedExports = { addressKey: foldAddress, concurrencyLimit };
+const namedExports = { addressKey: keyOfAddress, concurrencyLimit };
 const plugin: FastifyPluginAsync<plugin.RateLimitOptions> & typeof namedExports = Object.assign(
   fastifyPlugin(register, { fastify: '5.x', name: 'sliding-limiter' }),
   namedExports,

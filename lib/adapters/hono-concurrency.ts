@@ -4,7 +4,7 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { type OpenedPermits, PermitGate, type PermitOptions } from '../http/permit-gate';
 import type { ConcurrencyLimiter } from '../public';
 import { hono, type RateLimitOptions, refuse } from './hono';
-import { handleThen, isOver, upgradeEnded } from './hono-ending';
+import { isOver, runHandlersThen, upgradeEnded } from './hono-ending';
 import { adaptToVersion } from './hono-versions';
 
 export interface ConcurrencyLimitOptions extends PermitOptions<Context>, Pick<RateLimitOptions, 'onDenied'> {}
@@ -15,7 +15,7 @@ export function honoConcurrency(
   Limiter: typeof ConcurrencyLimiter,
   options: ConcurrencyLimitOptions,
 ): ConcurrencyMiddleware {
-  // The context stands for the response, since reading `context.res` has Hono copy the handler's.
+  // The context stands for the response, since reading `context.res` makes Hono copy the handler's response.
   const gate = new PermitGate<Context, Context>(Limiter, options, {
     ...hono,
     isOver,
@@ -28,8 +28,8 @@ export function honoConcurrency(
     if (permit) context.set('permit', permit);
     if (refusal) return refuse(context, refusal, options.onDenied);
     if (!permit) return next();
-    const release = gate.releasing(permit);
-    await handleThen(context, next, async (ending) => {
+    const release = gate.releaser(permit);
+    await runHandlersThen(context, next, async (ending) => {
       if (ending.wasDelivered) await upgradeEnded(context);
       await release(ending);
     });

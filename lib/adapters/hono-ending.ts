@@ -1,8 +1,8 @@
-// When a Hono response is over. A handler returns long before that if it streams.
+// Finds out when a Hono response has ended. A handler that streams returns long before then.
 
 import type { Context, Next } from 'hono';
 import { hasEnded, whenEnded } from '../http/connection';
-import { type AfterResponse, FollowUp, type Lifetime } from '../http/ending';
+import { type AfterResponse, type ExecutionContext, FollowUp } from '../http/ending';
 
 /** What @hono/node-server, Bun and Deno pass along with a request. */
 export const serverOf = ({ env }: Context) => env?.server ?? env;
@@ -15,7 +15,7 @@ export function isOver(context: Context): boolean {
 }
 
 /** `end` is awaited before the reader learns that the body is whole. */
-function watched(body: ReadableStream, end: (wasDelivered: boolean) => unknown): ReadableStream {
+function withEndCallback(body: ReadableStream, end: (wasDelivered: boolean) => unknown): ReadableStream {
   const reader = body.getReader();
   return new ReadableStream(
     {
@@ -35,12 +35,12 @@ function watched(body: ReadableStream, end: (wasDelivered: boolean) => unknown):
         return reader.cancel(reason);
       },
     },
-    // Reading ahead finds the end of a body of one piece, even if an outer middleware drops it unread.
+    // Read ahead, to reach the end of a one-chunk body even if an outer middleware drops it unread.
     { highWaterMark: 2 },
   );
 }
 
-function lifetimeOf(context: Context): Lifetime | undefined {
+function executionContextOf(context: Context): ExecutionContext | undefined {
   try {
     return context.executionCtx;
   } catch {
@@ -50,8 +50,8 @@ function lifetimeOf(context: Context): Lifetime | undefined {
 }
 
 /** Runs the handlers, and then `task` once, when the response has ended or the client has hung up. */
-export async function handleThen(context: Context, next: Next, task: AfterResponse): Promise<void> {
-  const followUp = new FollowUp(task, lifetimeOf(context));
+export async function runHandlersThen(context: Context, next: Next, task: AfterResponse): Promise<void> {
+  const followUp = new FollowUp(task, executionContextOf(context));
   let handling: Promise<unknown> | undefined;
   // Through a promise, so that the task runs in this request's async context.
   let onEnd!: (wasDelivered: boolean) => void;
@@ -73,7 +73,7 @@ export async function handleThen(context: Context, next: Next, task: AfterRespon
     return void (await handle());
   }
 
-  // A function may be frozen as soon as its response is whole. Bun's own server lives on.
+  // A serverless function may be frozen as soon as its response is complete. Bun's and Node's servers are not.
   const mayFreeze = !followUp.isAwaited && !server?.requestIP && !server?.incoming;
   const end = (wasDelivered: boolean) => {
     onEnd(wasDelivered);
@@ -91,7 +91,7 @@ export async function handleThen(context: Context, next: Next, task: AfterRespon
   const { res } = context;
   // Hono drops the body of an answer to HEAD unread.
   if (res.body === null || method === 'HEAD') await end(true);
-  else context.res = new Response(watched(res.body, end), res);
+  else context.res = new Response(withEndCallback(res.body, end), res);
 }
 
 /** On Node, an upgrade comes with no `outgoing`, and its socket outlives the response that accepts it. */

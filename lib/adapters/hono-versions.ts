@@ -8,8 +8,8 @@ const PROBE = 'x-sliding-limiter-probe';
 /** For each copy of Hono, the `res` property that its contexts need, or null if their own will do. */
 const properties = new WeakMap<object, PropertyDescriptor | null>();
 
-/** The headers of `fetch`'s responses and of `Response.redirect()` cannot be changed. Only trying tells. */
-function changeable(response: Response): Response {
+/** Copies a response whose headers are immutable, as from `fetch` or a redirect. Only a write shows that. */
+function mutable(response: Response): Response {
   try {
     response.headers.delete(PROBE);
     return response;
@@ -18,8 +18,8 @@ function changeable(response: Response): Response {
   }
 }
 
-/** Hono shows no version. Newer ones carry earlier headers over to a copy of the handler's response. */
-function changesResponses({ constructor: Class, req }: Context): boolean {
+/** Probes, since Hono shows no version. Old ones add earlier headers to the handler's response, new ones to a copy. */
+function mutatesResponses({ constructor: Class, req }: Context): boolean {
   const trial: Context = Reflect.construct(Class, [req.raw]);
   const response = new Response();
   trial.res.headers.set(PROBE, '1');
@@ -31,16 +31,16 @@ function propertyFor(context: Context): PropertyDescriptor | null {
   if (!context.req.raw) throw tooOld('hono', 3);
   const own = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(context), 'res');
   const set = own?.set;
-  if (!set || !changesResponses(context)) return null;
+  if (!set || !mutatesResponses(context)) return null;
   return {
     ...own,
     set(response?: Response) {
-      set.call(this, response && changeable(response));
+      set.call(this, response && mutable(response));
     },
   };
 }
 
-/** Call it first. Before 4.6, a request fails if its response is immutable and a middleware has touched `res`. */
+/** Call this before reading `res`. Before Hono 4.6, such a read fails a request whose response is immutable. */
 export function adaptToVersion(context: Context): void {
   let property = properties.get(context.constructor);
   if (property === undefined) {

@@ -9,7 +9,7 @@ import { type Framework, Gate, type Refusal, TOO_MANY } from '../http/gate';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { GATE_OPTIONS, type GateOptions, type MaybePromise } from '../http/options';
 import type { Decision, Permit, RateLimiter } from '../public';
-import { handleThen, isOver, onCloudflare, serverOf } from './hono-ending';
+import { isOver, onCloudflare, runHandlersThen, serverOf } from './hono-ending';
 import { adaptToVersion } from './hono-versions';
 
 declare module 'hono' {
@@ -39,12 +39,12 @@ function socketAddress(context: Context): string | undefined {
   );
 }
 
-/** Where the platform's own proxy takes the connection, and says whose it is. */
+/** The client's address as reported by a hosting platform's own proxy. */
 function platformAddress({ env, req }: Context): string | undefined {
   // Cloudflare sets this header itself. Anywhere else a client could.
   if (onCloudflare) return req.header('cf-connecting-ip');
   const lambda = env?.requestContext;
-  // AWS's load balancer says it only by appending to this header.
+  // AWS's load balancer reports the address only by appending it to this header.
   if (lambda?.elb) return req.header('x-forwarded-for')?.split(',').at(-1)?.trim();
   const gateway = lambda?.http?.sourceIp ?? lambda?.identity?.sourceIp;
   const lambdaAtEdge = env?.event?.Records?.[0]?.cf?.request.clientIp;
@@ -90,8 +90,8 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
   const opened = openLimits(Limiter, given);
   const gate = new Gate(opened.limiters, given, hono);
 
-  /** By then an error can only be logged, as Hono's own handler would. */
-  const aftermathOf = (context: Context, isRefundDue = (): unknown => false) => ({
+  /** An error after the response can only be logged, as Hono's own error handler would do. */
+  const responseAccess = (context: Context, isRefundDue = (): unknown => false) => ({
     response: () => context.res,
     isRefundDue,
     report: (error: unknown) => console.error(error),
@@ -102,7 +102,7 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
     next: Next,
     corrections: Corrections<Context, Response>,
   ): Promise<void> {
-    // Node's server aborts the signal on a hang-up only if something has asked for it by then.
+    // Read the signal now, since Node's server aborts it on a hang-up only if it has been read before.
     const { signal } = context.req.raw;
     // Only on Node can one learn whether the response reached its end.
     const isOnNode = Boolean(serverOf(context)?.outgoing);
@@ -116,14 +116,14 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
       handled = handle();
       return handled;
     };
-    const aftermath = aftermathOf(context, async () => {
+    const access = responseAccess(context, async () => {
       // A handler that writes to Node's response itself may end it before it returns.
       await Promise.allSettled([handled]);
       return isRefundDue;
     });
     const correct = (ending: Ending) =>
-      corrections.apply(isRefundDue && !isOnNode ? { wasDelivered: true } : ending, aftermath);
-    if (isOnNode || gate.settles) await handleThen(context, start, correct);
+      corrections.apply(isRefundDue && !isOnNode ? { wasDelivered: true } : ending, access);
+    if (isOnNode || gate.settles) await runHandlersThen(context, start, correct);
     else await start().finally(() => correct({ wasDelivered: true }));
   }
 
@@ -132,10 +132,10 @@ export function honoMiddleware(Limiter: typeof RateLimiter, options: RateLimitOp
     const outcome = await gate.decide(context);
     if (outcome === 'skipped') return next();
     // Hono carries the headers of `context.res` over to whatever response replaces it.
-    const refusal = gate.conclude(context, context.res, outcome);
+    const refusal = gate.applyOutcome(context, context.res, outcome);
     const corrections = gate.correctionsOf(context, outcome);
     if (refusal) {
-      await corrections?.apply({ wasDelivered: false }, aftermathOf(context));
+      await corrections?.apply({ wasDelivered: false }, responseAccess(context));
       return refuse(context, refusal, given.onDenied);
     }
     await (corrections ? handleAndCorrect(context, next, corrections) : next());

@@ -12,18 +12,18 @@ export class MergedEvents {
 
   readonly #relayDecision: Events['decision'] = (event) => {
     this.#listeners.emit('decision', event);
-    // That may have been a `once` listener's turn.
-    this.#followListeners();
+    // The emit may have removed a `once` listener.
+    this.#updateRelay();
   };
 
   add(event: unknown, listener: unknown, once: boolean): void {
     this.#listeners.add(event, listener, once);
-    this.#followListeners();
+    this.#updateRelay();
   }
 
   remove(event: unknown, listener: unknown): void {
     this.#listeners.remove(event, listener);
-    this.#followListeners();
+    this.#updateRelay();
   }
 
   watch(limiter: RateLimiter): void {
@@ -34,7 +34,7 @@ export class MergedEvents {
     limiter.on('degraded', (error) => {
       const isFirst = !this.#isInOutage();
       this.#degraded.add(limiter);
-      // The limiter has a listener now, and so leaves the warning to it.
+      // A limiter that has a listener does not warn, so warn here if the app has none.
       if (isFirst && !this.#listeners.emit('degraded', error)) warn('DEGRADED', error.message);
     });
     limiter.on('recovered', () => {
@@ -44,7 +44,7 @@ export class MergedEvents {
   }
 
   /** A limiter makes an event of each decision only while somebody listens. */
-  #followListeners(): void {
+  #updateRelay(): void {
     if (this.#relaysDecisions === this.#listeners.hearDecisions) return;
     this.#relaysDecisions = this.#listeners.hearDecisions;
     for (const limiter of this.#limiters) {
@@ -52,7 +52,7 @@ export class MergedEvents {
     }
   }
 
-  /** A limiter that was closed during an outage never says that it ended. */
+  /** Ignores closed limiters, which never emit 'recovered'. */
   #isInOutage(): boolean {
     return [...this.#degraded].some((limiter) => !isClosed(limiter));
   }

@@ -1,5 +1,5 @@
-// Mends what the throttler's guard loses before it calls a storage, which sees only a hash and numbers.
-// The throttler has no hook for that, so this wraps `handleRequest` of the guards that use our storage.
+// The throttler's guard passes a storage only a hash and numbers, and loses settings of 0 and hang-ups on the way.
+// It has no hook for those, so this wraps `handleRequest` of the guards that use our storage.
 
 import type { ThrottlerRequest } from '@nestjs/throttler';
 import { tooOld } from '../common/errors';
@@ -17,7 +17,7 @@ interface Guard {
   getRequestResponse(context: Context): { req?: HttpRequest };
 }
 
-/** Where `@Throttle` keeps each setting, ahead of the throttler's name. */
+/** The metadata keys of `@Throttle`'s settings. The throttler's name is appended to each. */
 const METADATA = [
   ['limit', 'THROTTLER:LIMIT'],
   ['ttl', 'THROTTLER:TTL'],
@@ -25,21 +25,21 @@ const METADATA = [
 ] as const;
 
 const storages = new WeakSet<object>();
-let isWatching = false;
+let isInitPatched = false;
 
 export const oldThrottler = () => tooOld('@nestjs/throttler', 6);
 
-/** Up to 6.7.0 the guard takes a 0 for no setting, and passes a default in its place. */
+/** Up to 6.7.0 the guard treats a setting of 0 as missing and passes a default. This puts the 0 back. */
 function withZeros({ reflector }: Guard, request: ThrottlerRequest): ThrottlerRequest {
   const { context, throttler } = request;
   const targets = [context.getHandler(), context.getClass()];
-  const mended = { ...request };
+  const restored = { ...request };
   for (const [setting, key] of METADATA) {
     // The module's own limit and ttl have no default, and so arrive as they are.
     const inModule = setting === 'blockDuration' ? throttler.blockDuration : undefined;
-    if ((reflector.getAllAndOverride(key + throttler.name, targets) ?? inModule) === 0) mended[setting] = 0;
+    if ((reflector.getAllAndOverride(key + throttler.name, targets) ?? inModule) === 0) restored[setting] = 0;
   }
-  return mended;
+  return restored;
 }
 
 function httpRequest(guard: Guard, context: Context): HttpRequest | undefined {
@@ -51,12 +51,12 @@ function httpRequest(guard: Guard, context: Context): HttpRequest | undefined {
   }
 }
 
-function mend(guard: Guard): void {
+function patch(guard: Guard): void {
   const handle = guard.handleRequest.bind(guard);
-  // That method came in 6.7.1, with the fix.
+  // `toNumber` came in 6.7.1, with the fix for zeros.
   const keepsZeros = 'toNumber' in guard;
 
-  /** The client may have taken its address along. One count for all such would be a second quota. */
+  /** Refuses a client that hung up before its address was read. A count shared by such clients would be extra quota. */
   async function handleIfKnown(request: ThrottlerRequest, req: object): Promise<boolean> {
     const tracker = await request.getTracker(req, request.context);
     if (tracker === undefined || tracker === null) return false;
@@ -79,11 +79,11 @@ function guardPrototype(): Guard | undefined {
   }
 }
 
-/** Has each guard that uses the storage mended as it starts. Other guards stay as they are. */
+/** Patches each guard that uses the storage, when that guard starts. Other guards stay as they are. */
 export function mendGuardsOf(storage: object): void {
   storages.add(storage);
-  if (isWatching) return;
-  isWatching = true;
+  if (isInitPatched) return;
+  isInitPatched = true;
   const prototype = guardPrototype();
   const start = prototype?.onModuleInit;
   if (!start) return;
@@ -92,7 +92,7 @@ export function mendGuardsOf(storage: object): void {
   prototype.onModuleInit = function (this: Guard) {
     if (storages.has(this.storageService as object)) {
       if (isOld) throw oldThrottler();
-      mend(this);
+      patch(this);
     }
     return start.call(this);
   };

@@ -8,7 +8,7 @@ const PORT = /:\d+$/;
 
 const dotted = (high: number, low: number) => `${high >> 8}.${high & 0xff}.${low >> 8}.${low & 0xff}`;
 
-/** The IPv4 client behind a translator or a tunnel. Its subnet says nothing of who it is. */
+/** The client behind an IPv4 translator or tunnel. An IPv6 subnet would not tell such clients apart. */
 function ipv4Client(address: ipaddr.IPv6): string | undefined {
   const { parts } = address;
   const isNat64 = parts[0] === 0x64 && parts[1] === 0xff9b;
@@ -29,8 +29,8 @@ function ipv4Client(address: ipaddr.IPv6): string | undefined {
 }
 
 /**
- * One key per client: without the port, IPv6 addresses that stand for an IPv4 one as that, and
- * other IPv6 addresses as their subnet, since one customer holds a whole one.
+ * One key per client, without the port. An IPv6 address becomes its subnet, since one customer holds a whole
+ * subnet. An IPv6 address that stands for an IPv4 one becomes that IPv4 address.
  */
 export function addressKey(
   address: string | undefined,

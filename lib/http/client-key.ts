@@ -16,20 +16,20 @@ export interface AddressAccess<Request> {
   hasHungUp(request: Request): boolean;
   /** Whether the request has an X-Forwarded-For. */
   isForwarded(request: Request): boolean;
-  /** Whether `address` takes no account of that header. */
+  /** Whether `address` ignores X-Forwarded-For. */
   ignoresProxy(request: Request, address: string | undefined): boolean;
   /** The address that the request would have, had it come from `origin`. Needs a proxy setting. */
   addressFrom?(request: Request, origin: Origin): string | undefined;
-  /** How to have the right proxies trusted. */
+  /** The end of a warning, which says how to trust the right proxies. */
   readonly proxyAdvice: string;
 }
 
-/** Both are reserved for documentation, so no setting names them. */
-const [FORGED, STRANGER] = ['198.51.100.1', '203.0.113.1'];
+/** Both addresses are reserved for documentation, so no app lists them as trusted. */
+const [FORGED, UNTRUSTED] = ['198.51.100.1', '203.0.113.1'];
 /** More hops than any real chain of proxies has. */
-const FORGERY: Origin = {
-  headers: { 'x-forwarded-for': FORGED + `, ${STRANGER}`.repeat(9) },
-  socket: { remoteAddress: STRANGER },
+const FORGED_ORIGIN: Origin = {
+  headers: { 'x-forwarded-for': FORGED + `, ${UNTRUSTED}`.repeat(9) },
+  socket: { remoteAddress: UNTRUSTED },
 };
 
 export class ClientKeys<Request> {
@@ -44,7 +44,7 @@ export class ClientKeys<Request> {
     this.#ipv6Subnet = ipv6Subnet === undefined ? undefined : wholeNumber('ipv6Subnet', ipv6Subnet, 1, 128);
   }
 
-  /** Gives nothing if the client has hung up and taken its address along. */
+  /** Returns nothing if the client has hung up and its address is no longer known. */
   of(request: Request): string | undefined {
     const access = this.#access;
     const address = access.address(request);
@@ -75,12 +75,12 @@ export class ClientKeys<Request> {
     }
   }
 
-  /** Fastify does not show its setting, and either framework's may be a function, so this tries it. */
+  /** Tries a forged request, since Fastify hides its proxy setting and either framework's may be a function. */
   #believesForgery(request: Request): boolean {
     try {
-      return this.#access.addressFrom?.(request, FORGERY) === FORGED;
+      return this.#access.addressFrom?.(request, FORGED_ORIGIN) === FORGED;
     } catch {
-      // The app's own function refused the stranger.
+      // The app's own trust function threw on the unknown address.
       return false;
     }
   }

@@ -32,7 +32,7 @@ export interface NodeResponse {
   prependOnceListener(event: 'finish' | 'close' | 'pipe', listener: () => void): unknown;
 }
 
-/** After a reset that Node has yet to read, a TCP socket has only its own address. A Unix socket has neither. */
+/** A TCP socket with only a local address has had a reset that Node has yet to read. A Unix socket has no address. */
 export function hasHungUp(socket: NodeSocket | undefined): boolean {
   if (!socket) return false;
   return socket.destroyed || (socket.remoteAddress === undefined && socket.localAddress !== undefined);
@@ -50,7 +50,7 @@ export function hasEnded({ socket }: NodeRequest, { stream, writableFinished }: 
   return writableFinished || Boolean(socket?.destroyed);
 }
 
-/** The ends of pipelined responses that await their turn. Node tells those nothing of a hang-up. */
+/** Callbacks of pipelined responses that wait for the socket. Node sends such responses no event on a hang-up. */
 const queuedEnds = new WeakMap<NodeSocket, Set<() => void>>();
 
 function queueOf(socket: NodeSocket): Set<() => void> {
@@ -64,7 +64,7 @@ function queueOf(socket: NodeSocket): Set<() => void> {
   return queue;
 }
 
-/** Runs `task` once, when the whole response has gone out or the client has hung up, even if that is past. */
+/** Runs `task` once, when the whole response has gone out or the client has hung up. If either is past, runs it now. */
 export function whenEnded(
   request: NodeRequest,
   response: NodeResponse,
@@ -80,7 +80,7 @@ export function whenEnded(
     task(isWhole);
   };
   queue?.add(end);
-  // Ahead of Node's own listener, which takes the socket away. Node may say 'finish' after a hang-up too.
+  // Prepended, since Node's own listener detaches the socket. Node may emit 'finish' after a hang-up too.
   response.prependOnceListener('finish', () => end(wasDelivered(response)));
   response.prependOnceListener('close', () => end());
 }

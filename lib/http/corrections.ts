@@ -8,10 +8,10 @@ import type { Decision } from '../public';
 import type { Ending } from './ending';
 import { askingOnce, type Meter } from './meters';
 
-/** How long a handler that outlives its client is waited for. Its cost may come later while the limiter is open. */
-const HANDLER_MS = 30_000;
+/** How long to wait for a handler that outlives its client. A later cost still counts if the limiter is open. */
+const MAX_HANDLER_WAIT_MS = 30_000;
 
-export interface Charged<Request, Response> {
+export interface RequestCharge<Request, Response> {
   readonly decision: Decision;
   readonly actualCost: Meter<Request, Response>['actualCost'];
   readonly open: OpenRequests;
@@ -19,14 +19,14 @@ export interface Charged<Request, Response> {
 
 type Ask<Request, Response> = (question: NonNullable<Meter<Request, Response>['actualCost']>) => unknown;
 
-/** What an adapter knows at the end. Hono's response may be replaced until its handler returns. */
-export interface Aftermath<Response> {
+/** What an adapter provides. `response` is a function, since Hono may replace it until the handler returns. */
+export interface ResponseAccess<Response> {
   response(): Response;
   isRefundDue(): unknown;
   report(error: unknown): void;
 }
 
-/** One entry's failure must not keep the others from their turn. */
+/** Waits for every task before it rejects, so that one entry's failure does not cut the others short. */
 async function finishAll(tasks: Promise<unknown>[]): Promise<void> {
   await Promise.allSettled(tasks);
   await Promise.all(tasks);
@@ -35,12 +35,12 @@ async function finishAll(tasks: Promise<unknown>[]): Promise<void> {
 /** One request's charges. Their limiters wait at `close` until `apply` has run. */
 export class Corrections<Request, Response> {
   readonly #request: Request;
-  readonly #charges: readonly Charged<Request, Response>[];
-  readonly #settledAt: (number | undefined)[] = [];
+  readonly #charges: readonly RequestCharge<Request, Response>[];
+  readonly #settledCosts: (number | undefined)[] = [];
   readonly #lastCosts: (number | undefined)[] = [];
   #onApplied!: () => void;
 
-  constructor(request: Request, charges: readonly Charged<Request, Response>[]) {
+  constructor(request: Request, charges: readonly RequestCharge<Request, Response>[]) {
     this.#request = request;
     this.#charges = charges;
     const applied = new Promise<void>((resolve) => {
@@ -50,28 +50,28 @@ export class Corrections<Request, Response> {
   }
 
   /** Never rejects. */
-  apply({ wasDelivered, afterHandler }: Ending, aftermath: Aftermath<Response>): Promise<unknown> {
+  apply({ wasDelivered, afterHandler }: Ending, access: ResponseAccess<Response>): Promise<unknown> {
     if (afterHandler && this.#charges.some(({ actualCost }) => actualCost))
-      return this.#followHandler(afterHandler, aftermath);
-    return this.#correct(wasDelivered, aftermath).catch(aftermath.report).finally(this.#onApplied);
+      return this.#settleTwice(afterHandler, access);
+    return this.#correct(wasDelivered, access).catch(access.report).finally(this.#onApplied);
   }
 
   refund(): Promise<void> {
     return finishAll(this.#charges.map(({ decision, open }) => open.refund(decision)));
   }
 
-  /** A refund, which only a delivered response earns, takes the place of settling. */
-  async #correct(wasDelivered: boolean, aftermath: Aftermath<Response>): Promise<void> {
+  /** Refunds the charges if the response was delivered and `refundWhen` says so. Otherwise settles them. */
+  async #correct(wasDelivered: boolean, access: ResponseAccess<Response>): Promise<void> {
     let isRefundDue: unknown;
     try {
-      isRefundDue = wasDelivered && (await aftermath.isRefundDue());
+      isRefundDue = wasDelivered && (await access.isRefundDue());
     } finally {
-      await (isRefundDue ? this.refund() : this.#settle(this.#asking(aftermath.response())));
+      await (isRefundDue ? this.refund() : this.#settle(this.#asking(access.response())));
     }
   }
 
-  /** Asks now and at the handler's end, or a client could hang up early and have the rest of the work for free. */
-  #followHandler(afterHandler: (task: () => void) => void, { response, report }: Aftermath<Response>) {
+  /** Asks for the cost now and when the handler ends, or a client could hang up early and get the rest for free. */
+  #settleTwice(afterHandler: (task: () => void) => void, { response, report }: ResponseAccess<Response>) {
     const first = this.#settle(this.#asking(response()), { isFinal: false });
     const afterFirst = first.catch(() => {});
     const last = new Promise((resolve) =>
@@ -79,8 +79,8 @@ export class Corrections<Request, Response> {
         resolve(afterFirst.then(() => this.#settle(this.#asking(response()))).catch(report)),
       ),
     );
-    // The first answer stands only if the handler never ends. So does its error, which Express would take for that end.
-    const followed = endsWithin(HANDLER_MS, inBackground, last).then(
+    // Use the first cost or error only if the handler never ends. Express would take an earlier error for that end.
+    const followed = endsWithin(MAX_HANDLER_WAIT_MS, inBackground, last).then(
       async (hasEnded) => hasEnded || first.finally(() => this.#settle(() => undefined)).catch(report),
     );
     void followed.then(this.#onApplied);
@@ -97,12 +97,12 @@ export class Corrections<Request, Response> {
       this.#charges.map(async ({ decision, actualCost, open }, index) => {
         const given = (actualCost && (await ask(actualCost))) ?? this.#lastCosts[index];
         if (given === undefined) return;
-        const [cost, settledAt] = [units('actualCost', given), this.#settledAt[index]];
+        const [cost, settledCost] = [units('actualCost', given), this.#settledCosts[index]];
         this.#lastCosts[index] = cost;
-        if (settledAt !== undefined) await open.addTo(decision, Math.max(0, cost - settledAt));
+        if (settledCost !== undefined) await open.addTo(decision, Math.max(0, cost - settledCost));
         else if (!(isFinal || cost > open.estimateOf(decision)) || !(await open.settle(decision, cost)))
           return;
-        this.#settledAt[index] = Math.max(cost, settledAt ?? 0);
+        this.#settledCosts[index] = Math.max(cost, settledCost ?? 0);
       }),
     );
   }

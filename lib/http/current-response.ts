@@ -5,8 +5,8 @@ import type { ServerResponse } from 'node:http';
 const REQUEST_START = 'http.server.request.start';
 
 /**
- * The response to the request in hand. Other packages' middleware shows its store none.
- * Node tells only of HTTP/1. Following the async context slows promises, so it is on only if needed.
+ * Finds the current request's response, which other packages' middleware does not pass to a store.
+ * Node publishes only HTTP/1 requests. Tracking async context slows promises, so it starts only at `follow`.
  */
 export class CurrentResponse {
   readonly #context = new AsyncLocalStorage<ServerResponse>();

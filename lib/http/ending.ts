@@ -1,4 +1,4 @@
-// How a request ended, and what keeps a process from being frozen before the work that follows is done.
+// How a request ended, and the work that follows it, which a serverless platform must not freeze halfway.
 
 import { inBackground } from '../common/in-background';
 import { endsWithin, Tasks } from '../common/tasks';
@@ -10,42 +10,42 @@ export interface Ending {
   readonly afterHandler?: ((task: () => void) => void) | undefined;
 }
 
-/** It never rejects. */
+/** Work that follows a response. It never rejects. */
 export type AfterResponse = (ending: Ending) => Promise<unknown>;
 
-export interface Lifetime {
+export interface ExecutionContext {
   waitUntil?(work: Promise<unknown>): void;
 }
 
-/** Where Vercel and Next.js keep the `waitUntil` of the request in hand. */
+/** Where Vercel and Next.js keep the current request's `waitUntil`. */
 const REQUEST_CONTEXTS = ['@vercel/request-context', '@next/request-context'].map((name) => Symbol.for(name));
 
 const running = new Tasks();
 
-function platformLifetime(): Lifetime | undefined {
+function platformContext(): ExecutionContext | undefined {
   return REQUEST_CONTEXTS.map((key) => Reflect.get(globalThis, key)?.get?.()).find((one) => one?.waitUntil);
 }
 
-/** Work that follows a response. Make it during the request, when the platform can still be asked for time. */
+/** Runs an `AfterResponse`. Make it during the request, while the platform still accepts a `waitUntil`. */
 export class FollowUp {
-  /** Whether the platform will wait for it. */
+  /** Whether the platform will wait for the work. */
   readonly isAwaited: boolean;
   readonly #task: AfterResponse;
   readonly #ended: Promise<unknown>;
   #endWith!: (work: Promise<unknown>) => void;
   #hasStarted = false;
 
-  constructor(task: AfterResponse, own?: Lifetime) {
+  constructor(task: AfterResponse, own?: ExecutionContext) {
     this.#task = task;
     this.#ended = new Promise((resolve) => {
       this.#endWith = resolve;
     });
-    const lifetime = own?.waitUntil ? own : platformLifetime();
-    lifetime?.waitUntil?.(this.#ended);
-    this.isAwaited = lifetime !== undefined;
+    const context = own?.waitUntil ? own : platformContext();
+    context?.waitUntil?.(this.#ended);
+    this.isAwaited = context !== undefined;
   }
 
-  /** Only its first call counts. */
+  /** Only the first call counts. */
   readonly start = (ending: Ending): void => {
     if (this.#hasStarted) return;
     this.#hasStarted = true;
@@ -53,7 +53,7 @@ export class FollowUp {
     running.add(this.#ended);
   };
 
-  /** Resolves once it has ended, or has had its time. */
+  /** Resolves once the work has ended, or after `SHUTDOWN_MS`. */
   async wait(): Promise<void> {
     await endsWithin(SHUTDOWN_MS, inBackground, this.#ended);
   }
@@ -61,8 +61,8 @@ export class FollowUp {
 
 /** Resolves once every middleware has settled, refunded and released for the responses that have ended. */
 export async function settled(): Promise<void> {
-  // Some adapters have their result before the response has said that it ended.
+  // Wait a turn, since some adapters return their result before the response emits its end.
   await new Promise((resolve) => setTimeout(resolve));
-  // Work that hangs must not hold up every later call too.
+  // Forget work that hangs, or it would hold up every later call too.
   if (!(await endsWithin(SHUTDOWN_MS, inBackground, running.ended()))) running.clear();
 }

@@ -28,15 +28,15 @@ export interface Framework<Request, Response> extends HeaderAccess<Response>, Ad
 
 export const TOO_MANY = { status: 429, text: 'Too Many Requests' } as const;
 export const UNAVAILABLE = { status: 503, text: 'Service Unavailable' } as const;
-/** For a client that hung up before it was known. Any count but its own would be more quota. */
+/** For a client that hung up before its key was known. Counting it under another key would give it more quota. */
 export const GONE = { status: 400, text: 'Bad Request' } as const;
 export type Refusal = typeof TOO_MANY | typeof UNAVAILABLE | typeof GONE;
 
 /** A request's decision, one per entry of `limits`, or why it has none. */
 export type Outcome = Decision | Decision[] | 'skipped' | 'gone';
 
-/** Dry runs' decisions that a request shows for want of a live one. */
-const standIns = new WeakSet<Decision>();
+/** Dry-run decisions that were put on a request, where a live limit's decision replaces them. */
+const dryRunDecisions = new WeakSet<Decision>();
 
 export class Gate<Request, Response> {
   /** Whether any limit has an `actualCost`. */
@@ -50,7 +50,7 @@ export class Gate<Request, Response> {
   readonly #headers: readonly HeaderWriter<Response>[];
   readonly #clientKeys: ClientKeys<Request>;
   readonly #dryRun: boolean;
-  readonly #asksUser: boolean;
+  readonly #needsCallbacks: boolean;
   #hasServed = false;
 
   constructor(
@@ -71,13 +71,13 @@ export class Gate<Request, Response> {
     this.#headers = limiters.map(() => new HeaderWriter(options.headers, framework));
     this.#clientKeys = new ClientKeys(ipv6Subnet, framework, warnings);
     this.#dryRun = choice('dryRun', options.dryRun, [false, true]);
-    this.#asksUser = Boolean(cost ?? limitFor ?? skip ?? limits);
+    this.#needsCallbacks = Boolean(cost ?? limitFor ?? skip ?? limits);
   }
 
   /** Charges the request. */
   decide(request: Request): Promise<Outcome> {
     if (!this.#hasServed) this.#noteFirstRequest(request);
-    if (this.#asksUser) return this.#askAndDecide(request);
+    if (this.#needsCallbacks) return this.#askAndDecide(request);
     // The usual case, without the promises that awaiting each callback would take.
     try {
       const { key } = this.#options;
@@ -92,19 +92,19 @@ export class Gate<Request, Response> {
   }
 
   /** Shows the decision to the handlers and the client, and says how to refuse the request if it must be. */
-  conclude(request: Request, response: Response, outcome: Outcome): Refusal | undefined {
+  applyOutcome(request: Request, response: Response, outcome: Outcome): Refusal | undefined {
     if (typeof outcome === 'string') return outcome === 'gone' && !this.#dryRun ? GONE : undefined;
     const index = Array.isArray(outcome) ? decidingIndex(this.#meters, outcome) : 0;
     const decision = Array.isArray(outcome) ? outcome[index] : outcome;
-    this.#show(request, response, decision, outcome);
+    this.#expose(request, response, decision, outcome);
     if (this.#dryRun) return undefined;
     if (!decision.allowed)
       return isOutageDenial(this.#meters[index].limiter, decision) ? UNAVAILABLE : TOO_MANY;
-    // `actualCost` is due at once, so whatever the handler went on to use would be free.
+    // If the client is gone, `actualCost` is asked at once, so anything that the handler then used would be free.
     return this.settles && this.#framework.isOver(request, response) ? GONE : undefined;
   }
 
-  /** What the end of the response may correct, if anything. The caller must apply it. */
+  /** The charges that may be refunded or settled after the response, if any. The caller must `apply` them. */
   correctionsOf(request: Request, outcome: Outcome): Corrections<Request, Response> | undefined {
     if (typeof outcome === 'string' || this.#openRequests.length === 0) return undefined;
     const decisions = Array.isArray(outcome) ? outcome : [outcome];
@@ -122,13 +122,13 @@ export class Gate<Request, Response> {
     for (const { limiter } of this.#meters) noteFirstRequest(limiter, this.#framework.appOf(request));
   }
 
-  #show(request: Request, response: Response, decision: Decision, all: Decision | Decision[]): void {
+  #expose(request: Request, response: Response, decision: Decision, all: Decision | Decision[]): void {
     const framework = this.#framework;
     const earlier = framework.getDecision(request);
-    const followsDryRun = earlier !== undefined && standIns.has(earlier);
+    const followsDryRun = earlier !== undefined && dryRunDecisions.has(earlier);
     if (this.#dryRun) {
       if (earlier && !followsDryRun) return;
-      standIns.add(decision);
+      dryRunDecisions.add(decision);
     }
     framework.setDecision(request, decision);
     // A copy, since the handler may sort or empty it.
@@ -136,12 +136,12 @@ export class Gate<Request, Response> {
     if (framework.isAnswered?.(response)) return;
     const headers = this.#headers[0];
     if (followsDryRun && !this.#dryRun) headers.erase(response);
-    if (Array.isArray(all)) this.#writeEach(response, decision, all);
+    if (Array.isArray(all)) this.#writeAllHeaders(response, decision, all);
     else headers.write(response, decision);
     if (!this.#dryRun) headers.writeRetryAfter(response, decision);
   }
 
-  #writeEach(response: Response, deciding: Decision, decisions: Decision[]): void {
+  #writeAllHeaders(response: Response, deciding: Decision, decisions: Decision[]): void {
     for (const [index, decision] of decisions.entries()) {
       if (decision === deciding) this.#headers[index].write(response, decision);
       else this.#headers[index].writeListed(response, decision);
@@ -171,7 +171,7 @@ export class Gate<Request, Response> {
       const units = cost && (await ask(cost));
       entries.push({ limiter, id, cost: units, limit: callLimit(limitFor && (await ask(limitFor))) });
     }
-    // The limiters' own class, since an edge bundle has a copy of it that knows no other's instances.
+    // Use the limiter's own class. An edge bundle has its own copy, and a copy accepts only its own instances.
     return (await (this.#limiter.constructor as typeof RateLimiter).consumeAll(entries)).decisions;
   }
 

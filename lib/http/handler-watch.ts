@@ -1,9 +1,9 @@
-// Whether a handler is still at work after its client has hung up. Node shows only its calls on the response.
+// Tells whether a handler still runs after its client has hung up. In Node, only its calls on the response show it.
 
 import { hasEnded, type NodeRequest, type NodeResponse, whenEnded } from './connection';
 import type { Ending } from './ending';
 
-/** Has `listener` called after each call of the method, on this object alone. */
+/** Wraps a method of this one object, so that `listener` runs after each call. */
 export function afterCall<Name extends string>(
   target: Record<Name, (...args: never[]) => unknown>,
   name: Name,
@@ -25,8 +25,8 @@ export class HandlerWatch {
   readonly #request: NodeRequest;
   readonly #response: NodeResponse;
   #hasAnswered = false;
-  #hadBegun = false;
-  #task: (() => void) | undefined;
+  #hadSentHeaders = false;
+  #onHandlerEnd: (() => void) | undefined;
 
   constructor(request: NodeRequest, response: NodeResponse) {
     this.#request = request;
@@ -36,28 +36,28 @@ export class HandlerWatch {
   }
 
   /** Runs `task` once, when the whole response has gone out or the client has hung up. */
-  whenOver(task: (ending: Ending) => void): void {
+  whenEnded(task: (ending: Ending) => void): void {
     // A request that is over already reaches no handler.
     this.#hasAnswered ||= hasEnded(this.#request, this.#response);
     whenEnded(this.#request, this.#response, (wasDelivered) => {
-      this.#hadBegun = this.#response.headersSent;
+      this.#hadSentHeaders = this.#response.headersSent;
       // An upgrade's socket closes long after its handler has ended.
       if (wasDelivered || this.#request.upgrade || !this.isRunning()) return task({ wasDelivered });
-      // Again, since a later middleware such as compression may no longer pass the call on.
+      // Wrap `end` again, since a later middleware such as compression may have replaced it and not call ours.
       afterCall(this.#response, 'end', this.noteAnswer);
-      // A stream or a file that is given to a closed response never ends it.
+      // Piping a stream or sending a file to a closed response never calls `end`, so count those as answers.
       this.#response.prependOnceListener('pipe', this.noteAnswer);
       if (sendsFiles(this.#response)) afterCall(this.#response, 'sendFile', this.noteAnswer);
       const afterHandler = (next: () => void) => {
-        this.#task = next;
+        this.#onHandlerEnd = next;
       };
       task({ wasDelivered, afterHandler });
     });
   }
 
-  /** A response that has begun may be a stream, whose source stops without a word. */
+  /** Sent headers count as the handler's end, since the body may be a stream whose source stops with no event. */
   protected isRunning(): boolean {
-    return !this.#hasAnswered && !this.#hadBegun;
+    return !this.#hasAnswered && !this.#hadSentHeaders;
   }
 
   protected readonly noteAnswer = (): void => {
@@ -66,9 +66,9 @@ export class HandlerWatch {
   };
 
   protected recheck(): void {
-    const task = this.#task;
+    const task = this.#onHandlerEnd;
     if (task === undefined || this.isRunning()) return;
-    this.#task = undefined;
+    this.#onHandlerEnd = undefined;
     task();
   }
 }

@@ -22,7 +22,7 @@ function namesIn(list: string): string[] {
   return Array.from(list.matchAll(MEMBER), ([, name]) => (name.startsWith('"') ? name : `"${name}"`));
 }
 
-/** Clients match a usage to its policy by name, without case, so a quoted name that is taken gets a number. */
+/** Numbers each quoted name that is taken. Clients match a usage to its policy by name, ignoring case. */
 export function distinct(names: readonly string[], taken: readonly string[]): string[] {
   const used = new Set(taken.map((name) => name.toLowerCase()));
   return names.map((name) => {
@@ -33,7 +33,7 @@ export function distinct(names: readonly string[], taken: readonly string[]): st
   });
 }
 
-/** Distinct names, made distinct from those of earlier lists too. */
+/** Takes names that differ from each other, and makes them differ from those in the earlier headers too. */
 export function distinctFrom(names: readonly string[], policies = '', usages = ''): readonly string[] {
   const earlier = `${policies},${usages}`.toLowerCase();
   // Stacked limiters come here for each request, and seldom need the lists parsed.

@@ -1,7 +1,7 @@
 // Keeps middlewares that have equal limits and no name apart in Redis, by numbering them as they are made.
 //
-// Every process of an app makes them in the same order as it starts. Once one has served, the order depends on
-// the traffic, so the numbers start again: a middleware that is made for each request always gets the first.
+// Every process of an app makes them in the same order at start-up. After one has served a request, the order
+// depends on traffic, so numbering restarts. A middleware that is made for each request thus always gets number 1.
 
 import { RecentMap } from '../common/recent';
 import { type Weak, weak } from '../common/weak';
@@ -14,13 +14,13 @@ export interface Numbered {
 
 let [haveRequestsBegun, isAtStartUp] = [false, false];
 
-/** The middlewares of one count that were made with no request in between. */
-class Round {
+/** Middlewares that would share counts, and were made with no request in between. */
+class Sequence {
   hasServed = false;
-  /** A site has made a middleware again, and got the same number. */
+  /** A call site has made a middleware again, and got the same number. */
   hasRepeated = false;
   readonly #members: Weak<Numbered>[] = [];
-  /** By the stack that made them, their numbers, and how many it has made in this run of the code. */
+  /** By stack trace: the numbers given to each call site, and how many it has made since the last microtask. */
   readonly #numbersBySite = new Map<string, number[]>();
   readonly #madeBySite = new Map<string, number>();
 
@@ -33,8 +33,8 @@ class Round {
     });
   }
 
-  /** A limiter that was dropped, or that is called without its middleware, was made for a request too. */
-  get isOver(): boolean {
+  /** The last limiter also counts as used if it was collected, or was called without its middleware. */
+  get hasBeenUsed(): boolean {
     const stats = this.#members.at(-1)?.deref()?.stats();
     return this.hasServed || stats === undefined || stats.allowed + stats.denied > 0;
   }
@@ -42,12 +42,12 @@ class Round {
   nextNumber(): number {
     const next = this.#members.length + 1;
     if (!haveRequestsBegun || isAtStartUp) return next;
-    // Several requests may each make a middleware before any is used. They do so from the same place.
-    const site = new Error().stack ?? '';
-    const [numbers, made] = [this.#numbersBySite.get(site) ?? [], this.#madeBySite.get(site) ?? 0];
+    // Several requests may each make a middleware before any is used. One call site gets the same numbers each time.
+    const callSite = new Error().stack ?? '';
+    const [numbers, made] = [this.#numbersBySite.get(callSite) ?? [], this.#madeBySite.get(callSite) ?? 0];
     if (this.#madeBySite.size === 0) void Promise.resolve().then(() => this.#madeBySite.clear());
-    this.#madeBySite.set(site, made + 1);
-    this.#numbersBySite.set(site, numbers);
+    this.#madeBySite.set(callSite, made + 1);
+    this.#numbersBySite.set(callSite, numbers);
     this.hasRepeated = made < numbers.length;
     numbers[made] ??= next;
     return numbers[made];
@@ -58,40 +58,40 @@ class Round {
   }
 }
 
-const rounds = new RecentMap<Round>(10_000);
-const roundsByLimiter = new WeakMap<object, Round>();
+const sequences = new RecentMap<Sequence>(10_000);
+const sequencesByLimiter = new WeakMap<object, Sequence>();
 
-function startOver(): void {
-  rounds.deleteWhere(() => true);
+function reset(): void {
+  sequences.deleteWhere(() => true);
   haveRequestsBegun = false;
 }
 
-/** `make` gets the middleware's number among those on `counts`, from 1. `warn` says that a number is given again. */
+/** `make` gets the middleware's number, from 1, among those that share `counts`. `warn` runs if a number is reused. */
 export function makeNumbered<Limiter extends Numbered>(
   counts: string,
   make: (number: number) => Limiter,
   warn: () => void,
 ): Limiter {
   // Each test may build the app anew.
-  testMode()?.resets.add(startOver);
-  let round = rounds.get(counts);
-  if (round === undefined || round.isClosed) {
-    round = new Round(false);
-  } else if (round.isOver) {
-    if (!round.hasWarned) warn();
-    round = new Round(true);
+  testMode()?.resets.add(reset);
+  let sequence = sequences.get(counts);
+  if (sequence === undefined || sequence.isClosed) {
+    sequence = new Sequence(false);
+  } else if (sequence.hasBeenUsed) {
+    if (!sequence.hasWarned) warn();
+    sequence = new Sequence(true);
   }
-  rounds.set(counts, round);
-  const number = round.nextNumber();
-  if (round.hasRepeated && !round.hasWarned) warn();
-  round.hasWarned ||= round.hasRepeated;
+  sequences.set(counts, sequence);
+  const number = sequence.nextNumber();
+  if (sequence.hasRepeated && !sequence.hasWarned) warn();
+  sequence.hasWarned ||= sequence.hasRepeated;
   const limiter = make(number);
-  round.add(number, limiter);
-  roundsByLimiter.set(limiter, round);
+  sequence.add(number, limiter);
+  sequencesByLimiter.set(limiter, sequence);
   return limiter;
 }
 
-/** For a framework whose middlewares are never made for a request, but often from one place. */
+/** Numbers as at start-up. It is for a framework that makes many middlewares at one call site, and none per request. */
 export function atStartUp<Result>(make: () => Result): Result {
   isAtStartUp = true;
   try {
@@ -106,13 +106,13 @@ function noteRequest(): void {
   channels?.unsubscribe(REQUEST_START, noteRequest);
 }
 
-// Node tells of a first request before that has made anything. Elsewhere the first use of a middleware does.
+// Node publishes the first request before its handler can make a middleware. Other runtimes rely on `noteServing`.
 const REQUEST_START = 'http.server.request.start';
 const channels = globalThis.process?.getBuiltinModule?.('node:diagnostics_channel');
 channels?.subscribe(REQUEST_START, noteRequest);
 
 export function noteServing(limiter: object): void {
   haveRequestsBegun = true;
-  const round = roundsByLimiter.get(limiter);
-  if (round) round.hasServed = true;
+  const sequence = sequencesByLimiter.get(limiter);
+  if (sequence) sequence.hasServed = true;
 }

@@ -26,7 +26,7 @@ export interface LimitEntry<Request, Response>
     Metering<Request, Response> {}
 
 export interface GateOptions<Request, Response> extends LimitOptions, Metering<Request, Response> {
-  /** Up to 16 limits, charged all or none. The options beside it are their defaults. */
+  /** Up to 16 limits, charged all or none. The other options are their defaults. */
   limits?: readonly LimitEntry<Request, Response>[] | undefined;
   /** How many leading bits of an IPv6 address make one client. Default 56. */
   ipv6Subnet?: Numeric | undefined;
@@ -36,7 +36,7 @@ export interface GateOptions<Request, Response> extends LimitOptions, Metering<R
   refundWhen?: ((request: Request, response: Response) => unknown) | undefined;
   /** Default `'draft-8'`. */
   headers?: HeaderFormat | readonly HeaderFormat[] | boolean | undefined;
-  /** Decide and count, but let everything through, and leave a live limit's headers and decision. */
+  /** Decides and counts, but lets every request through. A live limit's headers and decision are left alone. */
   dryRun?: boolean | undefined;
 }
 

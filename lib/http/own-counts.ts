@@ -1,4 +1,4 @@
-// Which of the limiters that middlewares make share counts: those of one name, on Redis and in memory alike.
+// Limiters that middlewares make share counts only if they have the same name, on Redis and in memory alike.
 
 import { warn } from '../common/warnings';
 import { mountOf } from '../limiter/mount';
@@ -7,8 +7,8 @@ import { makeNumbered, type Numbered, noteServing } from './numbering';
 const named = new WeakSet<object>();
 
 /**
- * Gives the limiter for a middleware whose options made `asked`. Where that has no name and would share an
- * earlier one's counts, it is replaced by `rename`'s. `limit` is for a warning.
+ * Returns `asked`, the limiter that a middleware's options made. If it has no name and would share an earlier
+ * limiter's counts, returns one with a numbered name, made by `rename`. `limit` is the text for a warning.
  */
 export function withOwnCounts<Limiter extends Numbered & { name: string; close(): Promise<void> }>(
   asked: Limiter,

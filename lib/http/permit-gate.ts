@@ -63,8 +63,8 @@ function openPermits(Limiter: typeof ConcurrencyLimiter, given: PermitOptions<ne
 type Access<Request, Response> = AddressAccess<Request> &
   Pick<Framework<Request, Response>, 'appOf' | 'isOver' | 'isAnswered' | 'setHeader'>;
 
-/** The adapter passes the permit to `releasing`. One that comes with a refusal holds nothing. */
-export interface Admission {
+/** The adapter passes a granted permit to `releaser`. A permit that comes with a refusal needs no release. */
+export interface PermitOutcome {
   readonly permit?: Permit;
   readonly refusal?: Refusal;
 }
@@ -74,7 +74,7 @@ export class PermitGate<Request extends object, Response> {
   readonly #options: PermitOptions<Request>;
   readonly #framework: Access<Request, Response>;
   readonly #clientKeys: ClientKeys<Request>;
-  /** A request that passes twice, as after Fastify's `callNotFound`, must not stand in its own way. */
+  /** A request that passes twice, as after Fastify's `callNotFound`, must not take a second permit. */
   readonly #admitted = new WeakSet<Request>();
   #hasServed = false;
 
@@ -91,13 +91,13 @@ export class PermitGate<Request extends object, Response> {
     this.opened = openPermits(Limiter, given);
   }
 
-  async admit(request: Request, response: Response): Promise<Admission> {
+  async admit(request: Request, response: Response): Promise<PermitOutcome> {
     const { key, limitFor, skip } = this.#options;
     const { limiter } = this.opened;
     const framework = this.#framework;
     if (!this.#hasServed) noteFirstRequest(limiter, framework.appOf(request));
     this.#hasServed = true;
-    // Nobody would get its handler's work.
+    // A request whose client is gone is refused, since nobody would get the response.
     const isGone = () => framework.isOver(request, response) || framework.hasHungUp(request);
 
     if (this.#admitted.has(request)) return isGone() ? { refusal: GONE } : {};
@@ -121,8 +121,8 @@ export class PermitGate<Request extends object, Response> {
     return { permit, refusal: UNAVAILABLE };
   }
 
-  /** A hang-up tells the handler to stop, and the permit stays until it has, for at most a lease. */
-  releasing(permit: Permit): AfterResponse {
+  /** A hang-up tells the handler to stop. The permit is held until the handler ends, for at most one lease. */
+  releaser(permit: Permit): AfterResponse {
     return async ({ wasDelivered, afterHandler }) => {
       if (wasDelivered) return permit.release();
       const { interrupt, leaseMs } = mountOf<PermitMount>(this.opened.limiter);

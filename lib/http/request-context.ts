@@ -1,20 +1,20 @@
-// Runs the work that follows a response in its request's async context. A hang-up comes from the socket's, and
-// even a response may be ended from another request's.
+// Runs the work that follows a response in its request's async context. Without this, a hang-up would run it in
+// the socket's context, and a response that another request ends would run it in that request's.
 
 import { AsyncLocalStorage, executionAsyncId } from 'node:async_hooks';
 import { node } from '../platform/node';
 import type { Ending } from './ending';
 
-/** Tells a context that stems from the request. That one is better than ours, since later middleware adds to it. */
+/** Marks contexts that descend from the request. They beat the captured one, since later middleware adds to them. */
 const current = new AsyncLocalStorage<object>();
 
-/** Before Node 24, following a context slows every promise. So it is left off unless the app has turned it on. */
-const IS_FREE = Number.parseInt(process.versions.node, 10) >= 24 || 'bun' in process.versions;
+/** Before Node 24, tracking async context slows every promise, so we track only if the app already does. */
+const IS_TRACKING_FREE = Number.parseInt(process.versions.node, 10) >= 24 || 'bun' in process.versions;
 
 export class RequestContext {
   readonly #request: object;
-  /** After an await, promises have an id only if something follows them. */
-  readonly #inOwn = IS_FREE || executionAsyncId() !== 0 ? node.captureContext() : undefined;
+  /** After an await, the async id is 0 unless something already tracks async context. */
+  readonly #inCaptured = IS_TRACKING_FREE || executionAsyncId() !== 0 ? node.captureContext() : undefined;
 
   constructor(request: object) {
     this.#request = request;
@@ -22,11 +22,11 @@ export class RequestContext {
 
   /** Passes the request on to its handlers. */
   proceed(next: () => void): void {
-    if (this.#inOwn) current.run(this.#request, next);
+    if (this.#inCaptured) current.run(this.#request, next);
     else next();
   }
 
-  /** `task`, and what it leaves for the handler's end, run in the context. */
+  /** Wraps `task` so that it runs in the request's context, as does any callback that it gives to `afterHandler`. */
   around(task: (ending: Ending) => void): (ending: Ending) => void {
     return ({ wasDelivered, afterHandler }) => {
       const bound = afterHandler && ((next: () => void) => afterHandler(() => this.#run(next)));
@@ -35,7 +35,7 @@ export class RequestContext {
   }
 
   #run(task: () => void): void {
-    if (this.#inOwn && current.getStore() !== this.#request) this.#inOwn(task);
+    if (this.#inCaptured && current.getStore() !== this.#request) this.#inCaptured(task);
     else task();
   }
 }
