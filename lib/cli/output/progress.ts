@@ -3,7 +3,7 @@ import { escaped, grouped } from './text';
 
 export type Advance = (done: number) => void;
 
-/** Runs `task` under a line of progress, which only a terminal gets, and which is gone afterwards. */
+/** Runs `task`. On a terminal it shows a progress line meanwhile, and clears it afterwards. */
 export async function withProgress<Result>(
   label: string,
   total: number | undefined,

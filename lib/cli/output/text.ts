@@ -1,4 +1,4 @@
-// Text from strangers, made safe for a terminal.
+// Makes untrusted text safe for a terminal.
 
 /** Controls, line separators, lone surrogates, and the invisible formatting characters, bidi among them. */
 const UNSAFE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
@@ -39,7 +39,7 @@ export function counted(number: number, noun: string): string {
   return `${grouped(number)} ${noun}${number === 1 ? '' : 's'}`;
 }
 
-/** Never rounds a few down to none, or most up to all. */
+/** Never rounds to 0% or 100% unless that is exact. */
 export function percent(part: number, whole: number): string {
   const share = whole === 0 ? 0 : (100 * part) / whole;
   if (share > 0 && share < 0.1) return '<0.1%';

@@ -18,14 +18,14 @@ const HINT_OF_TIME = /time|date|epoch|created|start|[_ ]at$|^t$|^\d+$/i;
 const NAMES_TO_LIST = 40;
 
 /** A name without its case, spaces and punctuation. */
-const plain = (name: string) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+const bareName = (name: string) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 
-export const isTimeName = (name: string) => TIME_NAME.test(plain(name));
+export const isTimeName = (name: string) => TIME_NAME.test(bareName(name));
 
 export function namedIn({ time = [], id = [], cost = [] }: ColumnOptions): (name: string) => boolean {
-  const names = [...time, ...id, ...cost].flatMap((text) => [text, ...text.split(',')]).map(plain);
-  // A number names a column of a table without a header, and may well be a value too.
-  return (name) => /\D/.test(plain(name)) && names.includes(plain(name));
+  const names = [...time, ...id, ...cost].flatMap((text) => [text, ...text.split(',')]).map(bareName);
+  // Ignore numbers: they name the columns of a table with no header, and may also be values.
+  return (name) => /\D/.test(bareName(name)) && names.includes(bareName(name));
 }
 
 function listed(fields: readonly Field<unknown>[]): string {
@@ -41,7 +41,7 @@ function findFields(file: string, fields: Format['fields'], option: string, text
   if (exact.length === 0 && text.includes(',')) {
     return text.split(',').flatMap((part) => findFields(file, fields, option, part));
   }
-  const found = exact.length > 0 ? exact : fields.filter(({ name }) => plain(name) === plain(text));
+  const found = exact.length > 0 ? exact : fields.filter(({ name }) => bareName(name) === bareName(text));
   if (found.length === 1) return found;
   const problem = found.length === 0 ? 'no column' : `${found.length} columns called`;
   throw new Failure(
@@ -50,7 +50,7 @@ function findFields(file: string, fields: Format['fields'], option: string, text
   );
 }
 
-function obviousTime(file: string, format: Format, sample: readonly string[]): Field<unknown>[] {
+function detectTimeFields(file: string, format: Format, sample: readonly string[]): Field<unknown>[] {
   const rows: unknown[] = [];
   const parser = format.parser((row) => row instanceof Unreadable || rows.push(row));
   for (const [index, line] of sample.entries()) parser.push(line, index + 1);
@@ -62,7 +62,7 @@ function obviousTime(file: string, format: Format, sample: readonly string[]): F
   const named = format.fields.filter(({ name }) => isTimeName(name));
   const both = named.filter((field) => timed.includes(field));
   if (both.length === 1) return both;
-  const dateAndTime = ['date', 'time'].flatMap((part) => named.filter(({ name }) => plain(name) === part));
+  const dateAndTime = ['date', 'time'].flatMap((part) => named.filter(({ name }) => bareName(name) === part));
   if (both.length === 0 && dateAndTime.length === 2) return dateAndTime;
 
   const possible = [...new Set([...named, ...timed])];
@@ -88,7 +88,7 @@ export function chooseColumns(
   const find = (option: string, texts: readonly string[] = []) =>
     texts.flatMap((text) => findFields(file, format.fields, option, text));
   return {
-    time: options.time ? find('--time', options.time) : obviousTime(file, format, sample),
+    time: options.time ? find('--time', options.time) : detectTimeFields(file, format, sample),
     id: find('--id', options.id ?? (format.defaultId ? [format.defaultId] : [])),
     cost: find('--cost', options.cost),
   };

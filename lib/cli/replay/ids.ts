@@ -21,9 +21,9 @@ export class Ids {
   readonly #text = Buffer.alloc(MAX_BYTES);
   readonly #words = new DataView(this.#text.buffer, this.#text.byteOffset);
   readonly #starts = new Uint32Array(MAX_LINES + 1);
-  /** Ids come from strangers, who should not be able to aim them at one slot. */
+  /** Random, so that whoever chooses the ids cannot make them collide. */
   readonly #seed = randomInt(2 ** 31);
-  /** Open addressing. A slot holds an id's number plus 1, under the top of its hash, which saves comparing. */
+  /** Open addressing. A slot's low bits are an id's number plus 1, and its high bits are hash, to skip comparisons. */
   #slots = new Int32Array(1024);
 
   /** Ids are numbered from 0 as they first appear. */

@@ -40,7 +40,7 @@ function cannotRead(file: string, error: unknown): Failure {
   return new Failure(`cannot read ${nameOf(file)}: ${cause}`);
 }
 
-/** What all the inputs together have come to, unzipped. */
+/** The unzipped size of all input so far. It throws once that is too large. */
 export class Size {
   bytes = 0;
   lines = 0;
@@ -78,11 +78,11 @@ async function* unzipped(file: string, chunkBytes: number): AsyncGenerator<Buffe
   }
 }
 
-async function skim(file: string, size: Size, advance: Advance): Promise<void> {
+async function countFileLines(file: string, size: Size, advance: Advance): Promise<void> {
   for await (const chunk of unzipped(file, 16 * CHUNK_BYTES)) {
     let lines = 0;
     for (let at = chunk.indexOf(LINE_FEED); at >= 0; at = chunk.indexOf(LINE_FEED, at + 1)) lines++;
-    // An endless line, or line ends of another kind: reading will soon tell.
+    // The line is too long, or ends in another character. Leave it to `linesOf`, which can tell which.
     if (lines === 0 && chunk.length > MAX_LINE_LENGTH) return;
     size.add(chunk.length, lines);
     advance(size.lines);
@@ -102,14 +102,14 @@ export function countLines(files: readonly string[]): Promise<number | undefined
         file === STANDARD_INPUT
           ? undefined
           : await stat(file).catch((error) => Promise.reject(cannotRead(file, error)));
-      if (found?.isFile() && !file.startsWith('/dev/')) await skim(file, size, advance);
+      if (found?.isFile() && !file.startsWith('/dev/')) await countFileLines(file, size, advance);
       else isKnown = false;
     }
     return isKnown ? size.lines : undefined;
   });
 }
 
-/** Lines in batches, without their ends. Each is a slice that keeps its whole batch in memory. */
+/** Yields each chunk's lines, without their ends. A line is a substring, which keeps its whole chunk in memory. */
 export async function* linesOf(file: string, size: Size): AsyncGenerator<string[]> {
   const decoder = new StringDecoder('utf8');
   let [unfinished, count, endedInReturn] = ['', 0, false];

@@ -22,7 +22,7 @@ const NUMBER = /^(\d+)(?:[.,](\d+))?(?:e\+?(\d\d?))?$/i;
 const COMPACT = /^((?:19|20)\d\d)(\d\d)(\d\d)[T_-]?(\d\d)(\d\d)(\d\d)([.,]\d+)?(Z|[+-]\d{4})?$/;
 const CLOCK =
   /^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?)?\s*(Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?(?: UTC| \(.*\))?$/i;
-/** A date, then what parts it from the time of day, then that. */
+/** Captures the date and the time of day, around a separator. */
 const DATE_AND_CLOCK = /^(.{5,40}?\d)(?:T|[:_]|,?\s+(?:(?:@|at|-) )?)(\d\d?:\d\d.*)$/i;
 const SECONDS = /^[0-5]\d(?:[.,]\d+)?$/;
 /** Where `SECONDS` has its digits, down to the millisecond. */
@@ -40,7 +40,7 @@ function midnight(year: number, month: number, day: number): number {
   return exists ? ms : Number.NaN;
 }
 
-/** Cuts digits, since 1.001 × 1000 falls short of 1001. */
+/** Moves the decimal point in the text and truncates, since as doubles 1.001 × 1000 falls short of 1001. */
 function shifted(whole: string, fraction: string, places: number): number {
   const length = whole.length + places;
   return length > 0 ? Number((whole + fraction).padEnd(length, '0').slice(0, length)) : 0;
@@ -54,7 +54,7 @@ export class TimeReader {
   #dateOrder: TimeOptions['dateOrder'];
   #lastText: string | undefined;
   #lastTime: number | Unreadable = 0;
-  /** The last date with what followed it, which most lines share with the line before. */
+  /** The last date and its separator, which most lines share with the line before. */
   #datePrefix: string | undefined;
   #midnight = 0;
   /** The text around the last time's seconds, and the start of its minute. */
@@ -133,7 +133,7 @@ export class TimeReader {
   }
 
   #dateInOrder(text: string, first: number, second: number, year: number): number {
-    // 13/02/24 may also start with its year, which 02/13/24 cannot.
+    // A part over 12 shows the order, except in a date like 13/02/24, which may also start with its year.
     if (first > 12 !== second > 12 && (year >= 100 || second > 12))
       this.#dateOrder ??= first > 12 ? 'dmy' : 'mdy';
     if (this.#dateOrder === undefined && (year < 100 || (first !== second && first <= 12))) {

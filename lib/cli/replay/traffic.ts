@@ -11,7 +11,7 @@ export class Traffic {
   last = Number.NEGATIVE_INFINITY;
   readonly ids = new Ids();
   readonly times = new Float64Array(MAX_LINES);
-  readonly #owners = new Uint32Array(MAX_LINES);
+  readonly #idOf = new Uint32Array(MAX_LINES);
   readonly #costs: Float64Array | undefined;
 
   constructor(hasCosts: boolean) {
@@ -20,7 +20,7 @@ export class Traffic {
 
   add(time: number, id: string, cost: number): void {
     this.times[this.length] = time;
-    this.#owners[this.length] = this.ids.numberOf(id);
+    this.#idOf[this.length] = this.ids.numberOf(id);
     if (this.#costs) this.#costs[this.length] = cost;
     if (time < this.first) this.first = time;
     if (time > this.last) this.last = time;
@@ -35,10 +35,10 @@ export class Traffic {
   sort(): ByIdAndTime {
     const { times, length, ids } = this;
     const starts = new Uint32Array(ids.count + 1);
-    for (let request = 0; request < length; request++) starts[this.#owners[request]]++;
+    for (let request = 0; request < length; request++) starts[this.#idOf[request]]++;
     for (let id = 1; id <= ids.count; id++) starts[id] += starts[id - 1];
     const order = new Uint32Array(length);
-    for (let request = length - 1; request >= 0; request--) order[--starts[this.#owners[request]]] = request;
+    for (let request = length - 1; request >= 0; request--) order[--starts[this.#idOf[request]]] = request;
 
     const requestsOf = (id: number) => order.subarray(starts[id], starts[id + 1]);
     for (let id = 0; id < ids.count; id++) {

@@ -19,24 +19,24 @@ export function peakOf(traffic: Traffic, requests: Uint32Array, ms: number, deni
   return peak;
 }
 
-/** Counts in periods that start on the clock. The two-counter kind adds the last period's count, fading. */
+/** A fixed window, aligned to the clock. The two-counter kind adds a shrinking share of the previous count. */
 class Counter {
   readonly #limit: Limit;
-  readonly #fades: boolean;
+  readonly #weighsPrevious: boolean;
   #period = Number.NEGATIVE_INFINITY;
   #previous = 0;
   count = 0;
 
-  constructor(limit: Limit, fades: boolean) {
+  constructor(limit: Limit, weighsPrevious: boolean) {
     this.#limit = limit;
-    this.#fades = fades;
+    this.#weighsPrevious = weighsPrevious;
   }
 
   fits(time: number, cost: number): boolean {
     const { limit, ms } = this.#limit;
     const period = Math.floor(time / ms);
     if (period !== this.#period) {
-      this.#previous = this.#fades && period === this.#period + 1 ? this.count : 0;
+      this.#previous = this.#weighsPrevious && period === this.#period + 1 ? this.count : 0;
       this.#period = period;
       this.count = 0;
     }

@@ -12,7 +12,7 @@ const MAX_COLUMNS = 16_384;
 
 interface Candidate extends Layout {
   /** Compared from the left. */
-  readonly merits: readonly number[];
+  readonly scores: readonly number[];
 }
 
 function usualWidth(rows: readonly string[][]): number {
@@ -21,8 +21,8 @@ function usualWidth(rows: readonly string[][]): number {
   return [...counts].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0]?.[0] ?? 0;
 }
 
-function byMerit(a: Candidate, b: Candidate): number {
-  return a.merits.map((merit, index) => b.merits[index] - merit).find(Boolean) ?? 0;
+function bestFirst(a: Candidate, b: Candidate): number {
+  return a.scores.map((score, index) => b.scores[index] - score).find(Boolean) ?? 0;
 }
 
 function candidates(
@@ -48,9 +48,9 @@ function candidates(
     const isFirstFull = firstData < 0 && width > 1 && names.length === width;
     if (hasTime[index] || names.length === 0 || !(isNamed || isAboveData || isFirstFull)) return [];
     const filled = names.filter(Boolean).length;
-    // Among equals, a title comes before the header, and so the one nearest to the data wins.
+    // On a tie, the line nearest to the data wins, since a title comes before the header.
     const nearness = index < firstData ? index : -index;
-    const merits = [
+    const scores = [
       Number(isNamed),
       Number(firstData >= 0),
       1,
@@ -58,16 +58,16 @@ function candidates(
       filled,
       nearness,
     ];
-    return [{ delimiter, names, headerLine: index + 1, merits }];
+    return [{ delimiter, names, headerLine: index + 1, scores }];
   });
   if (firstData < 0) return found;
   const numbers = Array.from({ length: width }, (_, index) => String(index + 1));
-  return [...found, { delimiter, names: numbers, headerLine: 0, merits: [0, 1, 0, 1, width, 0] }];
+  return [...found, { delimiter, names: numbers, headerLine: 0, scores: [0, 1, 0, 1, width, 0] }];
 }
 
-/** `wanted` knows the columns that the options name. */
+/** `wanted` says whether the options name a column. */
 export function findLayout(sample: readonly string[], wanted: (name: string) => boolean): Layout | undefined {
   const start = sample.findIndex((line) => !isBlank(line));
   const lines = sample.slice(0, start + LINES_TO_SEARCH);
-  return DELIMITERS.flatMap((delimiter) => candidates(lines, delimiter, wanted)).sort(byMerit)[0];
+  return DELIMITERS.flatMap((delimiter) => candidates(lines, delimiter, wanted)).sort(bestFirst)[0];
 }

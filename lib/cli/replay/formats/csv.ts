@@ -1,11 +1,11 @@
-// Papa Parse gets lines in batches. A batch that is not plainly one row a line is read again line by line,
-// so that a stray quote costs its own line and no other.
+// Papa Parse gets lines in chunks. A chunk that does not parse as one row per line is read again line by line,
+// so that a stray quote spoils only its own line.
 
 import { type ParseResult, Parser } from 'papaparse';
 import { MAX_LINE_LENGTH } from '../source';
 import { type Format, isBlank, type LineParser, type RowHandler, Unreadable } from './format';
 
-const BATCH = { lines: 256, characters: 64_000 };
+const CHUNK = { lines: 256, characters: 64_000 };
 const BAD_QUOTES = new Unreadable('its quotes do not match');
 const OPEN_QUOTE = new Unreadable('a quote is never closed');
 
@@ -40,41 +40,41 @@ class CsvParser implements LineParser {
   readonly #layout: Layout;
   readonly #onRow: RowHandler<string[]>;
   readonly #split: ReturnType<typeof splitter>;
-  readonly #batchParser: Parser;
+  readonly #chunkParser: Parser;
   readonly #spaceBeforeQuote: RegExp;
-  #batch: string[] = [];
-  #batchLength = 0;
+  #chunk: string[] = [];
+  #chunkLength = 0;
   #lastLine = 0;
   /** The lines of a row whose quoted cell is still open. */
-  #held: string[] = [];
-  #heldLength = 0;
-  #heldFrom = 0;
+  #openRow: string[] = [];
+  #openRowLength = 0;
+  #openRowLine = 0;
 
   constructor(layout: Layout, onRow: RowHandler<string[]>) {
     this.#layout = layout;
     this.#onRow = onRow;
     this.#split = splitter(layout.delimiter);
-    this.#batchParser = new Parser({ delimiter: layout.delimiter, newline: '\n', fastMode: false });
+    this.#chunkParser = new Parser({ delimiter: layout.delimiter, newline: '\n', fastMode: false });
     this.#spaceBeforeQuote = spaceBeforeQuoteFor(layout.delimiter);
   }
 
   push(line: string, lineNumber: number): void {
     if (lineNumber <= this.#layout.headerLine) return;
-    this.#batch.push(line);
-    this.#batchLength += line.length;
+    this.#chunk.push(line);
+    this.#chunkLength += line.length;
     this.#lastLine = lineNumber;
-    if (this.#batch.length === BATCH.lines || this.#batchLength > BATCH.characters) this.#readBatch();
+    if (this.#chunk.length === CHUNK.lines || this.#chunkLength > CHUNK.characters) this.#readChunk();
   }
 
   end(): void {
-    this.#readBatch();
+    this.#readChunk();
     this.#giveUpRow();
   }
 
-  #readBatch(): void {
-    const lines = this.#batch;
-    [this.#batch, this.#batchLength] = [[], 0];
-    const rows = this.#held.length === 0 ? this.#plainRows(lines) : undefined;
+  #readChunk(): void {
+    const lines = this.#chunk;
+    [this.#chunk, this.#chunkLength] = [[], 0];
+    const rows = this.#openRow.length === 0 ? this.#plainRows(lines) : undefined;
     const first = this.#lastLine - lines.length + 1;
     for (let index = 0; index < lines.length; index++) {
       if (rows) this.#emit(rows[index], lines[index], first + index);
@@ -86,39 +86,39 @@ class CsvParser implements LineParser {
     const text = lines.join('\n');
     if (text.includes('\ufeff') || (text.includes(' "') && text.search(this.#spaceBeforeQuote) >= 0))
       return undefined;
-    const { data, errors }: ParseResult<string[]> = this.#batchParser.parse(text, 0, false);
+    const { data, errors }: ParseResult<string[]> = this.#chunkParser.parse(text, 0, false);
     return errors.length === 0 && data.length === lines.length ? data : undefined;
   }
 
   #readLine(line: string, lineNumber: number): void {
-    if (this.#held.length > 0) {
+    if (this.#openRow.length > 0) {
       this.#continueRow(line);
       return;
     }
     const cells = this.#split(line);
     if (cells === OPEN_QUOTE)
-      [this.#held, this.#heldLength, this.#heldFrom] = [[line], line.length, lineNumber];
+      [this.#openRow, this.#openRowLength, this.#openRowLine] = [[line], line.length, lineNumber];
     else this.#emit(cells, line, lineNumber);
   }
 
   /** Lines that never made a row together are read one by one. */
   #giveUpRow(): void {
-    for (const [index, line] of this.#held.splice(0).entries()) {
-      this.#emit(this.#split(line), line, this.#heldFrom + index);
+    for (const [index, line] of this.#openRow.splice(0).entries()) {
+      this.#emit(this.#split(line), line, this.#openRowLine + index);
     }
   }
 
   #continueRow(line: string): void {
-    this.#held.push(line);
-    this.#heldLength += line.length + 1;
+    this.#openRow.push(line);
+    this.#openRowLength += line.length + 1;
     const rest = line.includes('"') ? this.#split(`"${line}`) : OPEN_QUOTE;
-    if (rest === OPEN_QUOTE && this.#heldLength <= MAX_LINE_LENGTH) return;
+    if (rest === OPEN_QUOTE && this.#openRowLength <= MAX_LINE_LENGTH) return;
     if (rest instanceof Unreadable) {
       this.#giveUpRow();
       return;
     }
-    const text = this.#held.splice(0).join('\n');
-    this.#emit(this.#split(text), text, this.#heldFrom);
+    const text = this.#openRow.splice(0).join('\n');
+    this.#emit(this.#split(text), text, this.#openRowLine);
   }
 
   #emit(cells: string[] | Unreadable, line: string, lineNumber: number): void {

@@ -6,9 +6,9 @@ import { findLayout } from './csv-layout';
 import { type Format, isBlank } from './format';
 import { isJsonLine, jsonLines } from './json-lines';
 
-/** Logs hold other output too, such as stack traces. */
-const LEAST_SHARE = 0.05;
-/** One NUL may be a stray. */
+/** Low, since logs hold other output too, such as stack traces. */
+const MIN_MATCHING_SHARE = 0.05;
+/** Four NULs, since a text file may have a stray one. */
 const NOT_TEXT = /(?:\0[^\0]*){4}/;
 const CONTAINER_NAME = /^[\w.-]+ +\| /;
 
@@ -29,10 +29,10 @@ export function detectFormat(
   if (/^\s*(\[\s*($|\{)|\{\s*$)/.test(lines[0])) {
     throw new Failure(`${file} is a JSON document, not JSON Lines. jq -c '.[]' turns an array into lines.`);
   }
-  if (Math.max(logCount, jsonCount) >= LEAST_SHARE * lines.length) {
+  if (Math.max(logCount, jsonCount) >= MIN_MATCHING_SHARE * lines.length) {
     return logCount > jsonCount ? accessLog : jsonLines(lines);
   }
-  if (lines.filter(isFromCompose).length >= LEAST_SHARE * lines.length) {
+  if (lines.filter(isFromCompose).length >= MIN_MATCHING_SHARE * lines.length) {
     throw new Failure(
       `each line of ${file} starts with a container's name. Save it with docker compose logs --no-log-prefix.`,
     );

@@ -11,7 +11,7 @@ export interface Field<Row> {
   readonly name: string;
   /** Empty where the row has none. */
   read(row: Row): string;
-  /** As `read`, where that may round a long number. */
+  /** Like `read`, but keeps every digit of a long number. Only formats whose `read` may round have it. */
   readExactly?(row: Row): string;
 }
 

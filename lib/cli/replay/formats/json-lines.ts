@@ -14,7 +14,7 @@ const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null;
 
 function parse(text: string): Row | Unreadable {
-  // As in lines that were cut from an array.
+  // Lines that were cut from an array end in a comma.
   const line = text.endsWith(',') ? text.slice(0, -1) : text;
   if (!line.startsWith('{') || !line.endsWith('}')) return NOT_AN_OBJECT;
   try {
