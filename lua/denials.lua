@@ -7,7 +7,7 @@
 
 --#include clock
 
-local SLICE_MS, SLICES, KEPT, MOST_IDS = 300000, 12, 500, 1000
+local SLICE_MS, SLICES, KEPT, MAX_IDS = 300000, 12, 500, 1000
 
 local key, slice, refusal = KEYS[1], math.floor(now / SLICE_MS), nil
 
@@ -61,7 +61,7 @@ local function write()
   for index = 1, #ids do
     newCount = newCount + (values[index] and 0 or 1)
   end
-  if newCount + (tonumber(run('HLEN')) or 0) > MOST_IDS then
+  if newCount + (tonumber(run('HLEN')) or 0) > MAX_IDS then
     thin(entries)
   else
     for index, id in ipairs(ids) do

@@ -1,4 +1,4 @@
-const { addressFolder } = require('../../dist/cli/replay/addresses');
+const { cachedAddressKey } = require('../../dist/cli/replay/addresses');
 const { readCost } = require('../../dist/cli/replay/cost');
 const { Ids } = require('../../dist/cli/replay/ids');
 const { addLimit } = require('../../dist/cli/replay/limit');
@@ -126,7 +126,7 @@ describe('costs', () => {
 });
 
 test.each([undefined, 48, 64, 96, 128])("addresses get the middleware's keys at subnet %s", (subnet) => {
-  const [{ below, pick }, fold] = [seeded(2), addressFolder(subnet)];
+  const [{ below, pick }, fold] = [seeded(2), cachedAddressKey(subnet)];
   const groups = (count) =>
     Array.from({ length: count }, () => pick(['0', '0', '2001', 'ffff', 'AB'])).join(':');
   const others = [

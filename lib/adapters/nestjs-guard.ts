@@ -80,7 +80,7 @@ function guardPrototype(): Guard | undefined {
 }
 
 /** Patches each guard that uses the storage, when that guard starts. Other guards stay as they are. */
-export function mendGuardsOf(storage: object): void {
+export function patchGuardsOf(storage: object): void {
   storages.add(storage);
   if (isInitPatched) return;
   isInitPatched = true;

@@ -8,7 +8,7 @@ import { isClosed } from '../limiter/limiter';
 import { LIMITER_OPTIONS } from '../limiter/settings';
 import type { Events, Options, RateLimiter, Stats } from '../public';
 import { MergedEvents } from './nestjs-events';
-import { mendGuardsOf, oldThrottler } from './nestjs-guard';
+import { oldThrottler, patchGuardsOf } from './nestjs-guard';
 
 /** The throttler's `blockDuration` takes the place of `blockInSeconds`. */
 export type SlidingStorageOptions = Omit<Options, 'blockInSeconds'>;
@@ -36,7 +36,7 @@ export class SlidingStorage {
     this.#options = withBoundedWait(fields('options', options, OPTIONS));
     // Bad options should fail at boot, not at the first request.
     this.#limiterFor(1000, 0);
-    mendGuardsOf(this);
+    patchGuardsOf(this);
   }
 
   async increment(

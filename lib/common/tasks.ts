@@ -1,6 +1,6 @@
 import type { Timers } from './timers';
 
-/** Work that a shutdown waits for. Unlike `UnderWay`, it does not wait for work that begins later. */
+/** Work that a shutdown waits for. Unlike `PendingCount`, it does not wait for work that begins later. */
 export class Tasks {
   readonly #open = new Set<Promise<unknown>>();
 

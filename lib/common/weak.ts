@@ -21,7 +21,7 @@ export class WeakValues<Key, Value extends object> {
   }
 
   /** The key's value, made if there is none. */
-  obtain(key: Key, make: () => Value): Value {
+  getOrCreate(key: Key, make: () => Value): Value {
     const known = this.get(key);
     if (known) return known;
     if (this.#references.size >= this.#purgeAt) this.#purgeAt = 16 + 2 * this.values().length;

@@ -63,7 +63,7 @@ export class MemoryPermits implements PermitStore {
   }
 
   #listen(): void {
-    this.#sharing.current.contexts.obtain(Symbol(), () => this.#context);
+    this.#sharing.current.contexts.getOrCreate(Symbol(), () => this.#context);
   }
 
   #endAll(reason?: RateLimiterError): void {

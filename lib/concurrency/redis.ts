@@ -1,8 +1,8 @@
 // Permits in Redis, and the answer of `onStoreError` where Redis gives none.
 
 import { RateLimiterError } from '../common/errors';
+import { PendingCount } from '../common/pending-count';
 import { shareOf } from '../common/share';
-import { UnderWay } from '../common/under-way';
 import { randomUuid } from '../common/uuid';
 import { identityOf, WeakValues } from '../common/weak';
 import type { PermitRequest } from '../model/request';
@@ -30,14 +30,14 @@ export class RedisPermits implements PermitStore {
   readonly #siblings: Siblings;
   readonly #outage: Outage;
   readonly #leases: Leases;
-  readonly #acquiring = new UnderWay();
+  readonly #acquiring = new PendingCount();
 
   constructor(context: PermitContext) {
     const { destination, keys, counts, sharedCounts } = linkOf(context);
     this.counts = counts;
     this.#context = context;
-    this.#siblings = siblingsByCounts.obtain(sharedCounts, () => new Siblings());
-    this.#siblings.contexts.obtain(identityOf(this), () => context);
+    this.#siblings = siblingsByCounts.getOrCreate(sharedCounts, () => new Siblings());
+    this.#siblings.contexts.getOrCreate(identityOf(this), () => context);
     this.#connection = Connection.acquire(context.platform, destination, context.policy.timeoutMs);
     this.#redis = new RedisStore(context, this.#connection, keys);
     this.#outage = new Outage(context, this.#connection, this.#siblings);

@@ -7,7 +7,7 @@ import { detached } from '../common/recent';
 import type { DeniedId } from '../public';
 
 const KEPT = 500;
-export const MOST_IDS = 2 * KEPT;
+export const MAX_IDS = 2 * KEPT;
 
 export class Summary {
   readonly entries = new Map<string, { weight: number; denials: number }>();
@@ -17,7 +17,7 @@ export class Summary {
     if (entry) {
       entry.weight += weight;
       entry.denials += denials;
-    } else if (this.entries.set(detached(id), { weight, denials }).size > MOST_IDS) {
+    } else if (this.entries.set(detached(id), { weight, denials }).size > MAX_IDS) {
       this.#thin();
     }
   }

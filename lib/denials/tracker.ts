@@ -9,7 +9,7 @@ import { LastHour } from './hour';
 import { labelOf } from './label';
 import { Reporter } from './reporter';
 import { StoredDenials } from './stored';
-import { MOST_IDS, ranked } from './summary';
+import { MAX_IDS, ranked } from './summary';
 
 export class DenialTracker {
   readonly #hash: (text: string) => string;
@@ -37,7 +37,7 @@ export class DenialTracker {
   }
 
   async top(count: unknown = 10): Promise<DeniedId[]> {
-    const most = wholeNumber('count', count, 1, MOST_IDS);
+    const most = wholeNumber('count', count, 1, MAX_IDS);
     const fleet = await this.#reporter?.list().catch((failure: StoreFailure) => {
       if (this.#throws) throw failure.error ?? failure;
     });

@@ -1,7 +1,7 @@
 // `consumeAll`: several limits, charged all or not at all.
 
 import { invalid, misuse, unsupported } from '../common/errors';
-import type { UnderWay } from '../common/under-way';
+import type { PendingCount } from '../common/pending-count';
 import { chargeOf } from '../model/decision';
 import { NO_CHARGE } from '../model/numbers';
 import type { DecisionRequest } from '../model/request';
@@ -22,7 +22,7 @@ export interface Member {
   readonly backend: Backend;
   readonly ledger: Ledger;
   readonly observers: Observers;
-  readonly groups: UnderWay;
+  readonly groups: PendingCount;
 }
 
 const isAllowed = ({ allowed }: Decision) => allowed;

@@ -2,9 +2,9 @@
 
 import { closed, invalid, misuse } from '../common/errors';
 import { duration, type Fields, fields, units } from '../common/input';
+import { PendingCount } from '../common/pending-count';
 import { detached } from '../common/recent';
 import type { Timers } from '../common/timers';
-import { UnderWay } from '../common/under-way';
 import { Warnings } from '../common/warnings';
 import type { DenialTracker } from '../denials/tracker';
 import type { Policy } from '../model/policy';
@@ -68,7 +68,7 @@ export class Limiter extends Emitter implements RateLimiter {
   readonly #peek: DecisionRequest;
   readonly #wait: DecisionRequest;
   /** Groups under way, which may need the store for a second step. */
-  readonly #groups = new UnderWay();
+  readonly #groups = new PendingCount();
   readonly #timers: Timers;
   #openRequests: OpenRequests | undefined;
   #closing: Promise<void> | undefined;

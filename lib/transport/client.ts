@@ -3,14 +3,14 @@
 import type { Timers } from '../common/timers';
 import type { Bridge } from './clients/bridge';
 import { FIRST_KEY, readCommands } from './clients/command';
-import { Detour } from './clients/detour';
+import { PrimaryFinder } from './clients/primary-finder';
 import { type Pipeline, ServerQueue } from './clients/server-queue';
 import type { LinkWatcher, Receiver, SendOptions, Transport, TransportSettings } from './transport';
 
 export class ClientTransport implements Transport {
   readonly topology: Transport['topology'];
   readonly resends = true;
-  readonly #route: Detour;
+  readonly #route: PrimaryFinder;
   readonly #timers: Timers;
   readonly #settings: TransportSettings;
   /** By address, so that one dead shard affects only its own keys. */
@@ -19,7 +19,7 @@ export class ClientTransport implements Transport {
 
   constructor(bridge: Bridge, timers: Timers, settings: TransportSettings) {
     this.topology = bridge.topology;
-    this.#route = new Detour(bridge, timers, () => {
+    this.#route = new PrimaryFinder(bridge, timers, () => {
       for (const server of this.#servers.values()) server.noteDisconnection();
     });
     this.#timers = timers;
@@ -46,7 +46,7 @@ export class ClientTransport implements Transport {
 
   reconnect(address: string): void {
     const key = this.#servers.get(address)?.key;
-    if (key !== undefined) void this.#route.check(key);
+    if (key !== undefined) void this.#route.findPrimary(key);
   }
 
   watch(watcher: LinkWatcher | undefined): void {

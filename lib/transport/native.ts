@@ -4,7 +4,7 @@ import type { Addon, Listener, NativeTarget, Session } from '../addon';
 import { closed, messageOf, misuse, RateLimiterError } from '../common/errors';
 import { timers } from '../common/node-timers';
 import { CredentialSource, type Login } from './credentials';
-import { withOpenKeys } from './private-key';
+import { withDecryptedKeys } from './private-key';
 import type { Target } from './target';
 import type { LinkWatcher, Receiver, SendOptions, Transport, TransportSettings } from './transport';
 
@@ -63,7 +63,7 @@ export class NativeTransport implements Transport {
     this.topology = target.sentinel ? 'sentinel' : target.cluster ? 'cluster' : 'unknown';
     const { credentials, username } = target.access;
     this.#credentials = credentials && new CredentialSource(credentials, username, (it) => this.#logIn(it));
-    const opened = withOpenKeys(target);
+    const opened = withDecryptedKeys(target);
     try {
       this.#target = addon.readTarget(opened);
     } catch (error) {

@@ -18,7 +18,7 @@ function decrypted(argument: string, access: Access): Access {
   }
 }
 
-export function withOpenKeys(target: Target): Target {
+export function withDecryptedKeys(target: Target): Target {
   const { access, sentinel } = target;
   return {
     ...target,

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { StoredDenials } from '../../denials/stored';
-import { MOST_IDS, ranked } from '../../denials/summary';
+import { MAX_IDS, ranked } from '../../denials/summary';
 import { wholeNumberUpTo } from '../options';
 import { examples, print, warn } from '../output/print';
 import { type Column, table } from '../output/table';
@@ -100,7 +100,7 @@ export function addTop(program: Command): void {
     )
     .option('--blocked', 'only ids that are blocked')
     .option('--match <glob>', 'only ids like this, with * ? and [a-z]', '*')
-    .option('--top <count>', 'how many to show', wholeNumberUpTo(MOST_IDS), 20)
+    .option('--top <count>', 'how many to show', wholeNumberUpTo(MAX_IDS), 20)
     .addHelpText(
       'after',
       examples('top', 'top --denied --name api', "top --blocked --match '203.0.113.*' --json"),

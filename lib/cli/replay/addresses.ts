@@ -7,7 +7,7 @@ const MAY_NEED_KEY = /^(?:\[?[\da-f]{0,4}:[\da-f]{0,4}:|\d+\.\d+\.\d+\.\d+:)/i;
 const FIRST_64_BITS = /^((?:[\da-f]{1,4}:){4})(?:(?:[\da-f]{1,4}:){3}[\da-f]{1,4}|:[\da-f]{0,4})$/i;
 
 /** A cached `addressKey`, since parsing IPv6 takes longer than the rest of a line. */
-export function addressFolder(ipv6Subnet: number | undefined): (id: string) => string {
+export function cachedAddressKey(ipv6Subnet: number | undefined): (id: string) => string {
   const keys = new Map<string, string>();
   const keyOf = (address: string) => {
     let key = keys.get(address);

@@ -4,7 +4,7 @@ import { MAX_UNITS } from '../../common/input';
 import { Failure } from '../failure';
 import { type Advance, withProgress } from '../output/progress';
 import { grouped, quoted, shortened, withoutPasswords } from '../output/text';
-import { addressFolder } from './addresses';
+import { cachedAddressKey } from './addresses';
 import { type ColumnOptions, type Columns, chooseColumns, namedIn } from './columns';
 import { type CostOptions, readCost } from './cost';
 import { detectFormat } from './formats/detect';
@@ -42,7 +42,7 @@ const TOO_COSTLY = new Unreadable('its cost is over 10^12');
 
 /** Gives a function that adds a row to the traffic, or says why it cannot. */
 function rowReader(traffic: Traffic, columns: Columns, times: TimeReader, options: ReadOptions) {
-  const fold = addressFolder(options.ipv6Subnet);
+  const fold = cachedAddressKey(options.ipv6Subnet);
   return (row: unknown): Unreadable | undefined => {
     const time = times.read(
       columns.time.length === 1

@@ -70,7 +70,7 @@ export class Backlog {
   }
 
   keep(write: Write, writer: Writer): void {
-    this.#writer = this.#writers.obtain(identityOf(writer), () => writer);
+    this.#writer = this.#writers.getOrCreate(identityOf(writer), () => writer);
     const own = this.#byId.get(write.id) ?? { all: new Set() };
     own.all.add(write);
     if (isBackfill(write)) own.newestHit = write;

@@ -44,7 +44,7 @@ export class Fallback {
   /** Limiters with different clocks or windows cannot share a table. */
   static of(counts: string, platform: Platform, policy: Policy): Fallback {
     const name = `${policy.clock && identityOf(policy.clock)} ${policy.longestMs} ${counts}`;
-    return shared.obtain(name, () => new Fallback(platform, policy));
+    return shared.getOrCreate(name, () => new Fallback(platform, policy));
   }
 
   /** Keeps this alive for as long as it knows anything, since an app may make a limiter for each request. */

@@ -1,7 +1,7 @@
 // One limiter's part in losing nothing to an outage: it puts what Redis cannot take into the backlog.
 
+import { PendingCount } from '../../common/pending-count';
 import { detached } from '../../common/recent';
-import { UnderWay } from '../../common/under-way';
 import type { LateHit } from '../../model/admission';
 import { chargeOf } from '../../model/decision';
 import { newToken } from '../../model/receipt';
@@ -33,7 +33,7 @@ export class Keeper implements Writer {
   readonly #connection: Connection;
   readonly #outage: Outage;
   readonly #fallback: Fallback;
-  readonly #calls = new UnderWay();
+  readonly #calls = new PendingCount();
 
   constructor(
     redis: RedisStore,

@@ -82,7 +82,7 @@ export class Outage {
     this.#shared.keep();
     if (this.#isOngoing) return;
     this.#isOngoing = true;
-    this.#connection.onRecovery.obtain(identityOf(this), () => this.#onRecovery);
+    this.#connection.onRecovery.getOrCreate(identityOf(this), () => this.#onRecovery);
     if (observers.degraded(error) || this.#shared.hasWarned) return;
     this.#shared.hasWarned = true;
     warn(

@@ -1,7 +1,7 @@
 // Charges units ahead and gives them back. These calls are not the user's, so they go straight to Redis,
 // past the denial cache and the outage policy.
 
-import { UnderWay } from '../../common/under-way';
+import { PendingCount } from '../../common/pending-count';
 import type { Policy } from '../../model/policy';
 import type { DecisionRequest } from '../../model/request';
 import { CONSUME, plainRequest, REFUND } from '../../model/request';
@@ -12,7 +12,7 @@ import { halfOf } from './stock';
 
 export class Supplier {
   /** Calls that await Redis. */
-  readonly calls = new UnderWay();
+  readonly calls = new PendingCount();
   readonly #redis: Store;
   readonly #base: DecisionRequest;
 

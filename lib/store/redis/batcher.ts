@@ -53,7 +53,7 @@ export class Batcher {
   static of(connection: Connection, keys: Keys, { maxWaitMs, rule }: Policy): Batcher {
     const own = batchers.get(connection) ?? new WeakValues();
     batchers.set(connection, own);
-    return own.obtain(
+    return own.getOrCreate(
       `${maxWaitMs} ${rule.script} ${keys.prefix}`,
       () => new Batcher(connection, keys, maxWaitMs),
     );

@@ -27,11 +27,11 @@ function refuseClash(ahead: Policy, layered: Policy): void {
 /** Returns a function that forgets the limiter. It is forgotten too once that function is collected. */
 export function refuseClashes(counts: string, policy: Policy): () => void {
   if (!isCounter(policy) && policy.prefetchMs === 0 && !hasShorterWindow(policy)) return () => {};
-  const others = policiesByCounts.obtain(counts, () => new WeakValues());
+  const others = policiesByCounts.getOrCreate(counts, () => new WeakValues());
   for (const other of others.values()) {
     refuseClash(policy, other);
     refuseClash(other, policy);
   }
-  others.obtain(identityOf(policy), () => policy);
+  others.getOrCreate(identityOf(policy), () => policy);
   return () => others.delete(identityOf(policy));
 }

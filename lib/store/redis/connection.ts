@@ -88,7 +88,7 @@ export class Connection {
    */
   static acquire(platform: Platform, destination: Destination, timeoutMs: number): Connection {
     const key = `${timeoutMs} ${destination.key}`;
-    const connection = shared.obtain(key, () => new Connection(key, platform, destination, timeoutMs));
+    const connection = shared.getOrCreate(key, () => new Connection(key, platform, destination, timeoutMs));
     connection.#users++;
     return connection;
   }

@@ -22,7 +22,7 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
   const redis = new RedisStore(context, connection, keys);
   const fallback = Fallback.of(sharedCounts, platform, policy);
   const outage = new Outage(context, connection, fallback);
-  const backlog = fallback.backlogs.obtain(
+  const backlog = fallback.backlogs.getOrCreate(
     destination.key,
     () => new Backlog(platform, policy.name, fallback.table.clock),
   );

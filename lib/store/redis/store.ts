@@ -1,6 +1,6 @@
 // The store that asks Redis every time, and fails with a `StoreFailure` when that does not answer.
 
-import { UnderWay } from '../../common/under-way';
+import { PendingCount } from '../../common/pending-count';
 import { readDecision } from '../../model/decision';
 import type { Policy } from '../../model/policy';
 import type { Change, DecisionRequest } from '../../model/request';
@@ -29,7 +29,7 @@ const keysByPolicy = new WeakMap<Policy, Keys>();
 
 export class RedisStore implements Caller {
   readonly keys: Keys;
-  readonly calls = new UnderWay();
+  readonly calls = new PendingCount();
   readonly #context: StoreContext;
   readonly #connection: Connection;
   readonly #batcher: Batcher;

@@ -1,11 +1,7 @@
 // What a transport needs of the app's own client. Clients are recognised by their shape, and never imported.
 
-import { misuse } from '../../common/errors';
-import type { Timers } from '../../common/timers';
 import type { Transport } from '../transport';
 import type { Argument, Command } from './command';
-import { ioredisBridge, isIoredis } from './ioredis';
-import { isNodeRedis, nodeRedisBridge } from './node-redis';
 
 export type ClientState = 'ready' | 'connecting' | 'closed';
 
@@ -33,20 +29,4 @@ export interface ClientCopy {
   /** Selects the database that the app's client is on, if it differs from the one in the settings. */
   selectDatabase(): Promise<unknown>;
   close(): void;
-}
-
-/** Returns a bridge for a client and nothing for settings. Throws for a promise or an unsupported client. */
-export function bridgeFor(option: unknown, timers: Timers): Bridge | undefined {
-  if (typeof option !== 'object' || option === null) return undefined;
-  if (isIoredis(option)) return ioredisBridge(option);
-  if (isNodeRedis(option)) return nodeRedisBridge(option, timers);
-  const { then, sendCommand, get, eval: evaluate } = option as Record<string, unknown>;
-  if (typeof then === 'function')
-    throw misuse('redis is a promise; await it, or pass the client that it resolves to');
-  if ([sendCommand, get, evaluate].some((method) => typeof method === 'function')) {
-    throw misuse(
-      'redis is no client of ioredis, iovalkey or node-redis 4 or later. Pass one of those, or a URL.',
-    );
-  }
-  return undefined;
 }

@@ -11,7 +11,7 @@ import type { ErrorCode } from '../../public';
 import type { LinkWatcher, Receiver, TransportSettings } from '../transport';
 import type { Route } from './bridge';
 import { type Argument, type Command, FIRST_KEY } from './command';
-import { Stagger } from './stagger';
+import { ReplyPacer } from './reply-pacer';
 
 const MAX_IN_FLIGHT = 32;
 const MAX_TICK_MS = 20;
@@ -54,7 +54,7 @@ export class ServerQueue {
   readonly #route: Route;
   readonly #timers: Timers;
   readonly #settings: TransportSettings;
-  readonly #stagger: Stagger;
+  readonly #replyPacer: ReplyPacer;
   #unsent: Pipeline[] = [];
   readonly #sent = new Set<Pipeline>();
   /** While this is set, commands fail with it at once. */
@@ -70,7 +70,7 @@ export class ServerQueue {
     this.#route = route;
     this.#timers = timers;
     this.#settings = settings;
-    this.#stagger = new Stagger(timers);
+    this.#replyPacer = new ReplyPacer(timers);
   }
 
   get isHealthy(): boolean {
@@ -141,7 +141,7 @@ export class ServerQueue {
       commands.length === 1
         ? [await this.#call(commands[0])]
         : await Promise.all(commands.map((command) => this.#call(command)));
-    const held = this.#stagger.hold(this.#sent.size);
+    const held = this.#replyPacer.hold(this.#sent.size);
     if (held) await held;
     if (!this.#sent.has(pipeline)) return;
     const loss = replies.find((reply) => reply instanceof Loss);

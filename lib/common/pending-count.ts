@@ -1,5 +1,5 @@
 /** Counts work that has begun and not ended, so that `close` can wait for it. */
-export class UnderWay {
+export class PendingCount {
   count = 0;
   #waiting: (() => void)[] | undefined;
 

@@ -8,7 +8,7 @@ import type { Timers } from '../../common/timers';
 /** With fewer batches in flight, the overlap is not worth the delay. */
 const MIN_IN_FLIGHT = 3;
 
-export class Stagger {
+export class ReplyPacer {
   readonly #timers: Timers;
   /** How many more replies pass in this turn. */
   #allowance = 0;

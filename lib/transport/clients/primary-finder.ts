@@ -50,7 +50,7 @@ class ActiveCopy {
   }
 }
 
-export class Detour implements Route {
+export class PrimaryFinder implements Route {
   readonly #client: Bridge;
   readonly #timers: Timers;
   readonly #onSwitch: () => void;
@@ -84,7 +84,7 @@ export class Detour implements Route {
   }
 
   /** Looks for the primary if the key's server refuses writes. `key` is any of the limiter's keys. */
-  async check(key: Argument): Promise<void> {
+  async findPrimary(key: Argument): Promise<void> {
     // A cluster needs no check, since its replicas redirect.
     if (this.#client.topology === 'cluster' || this.#timers.now() < this.#nextCheckAt) return;
     this.#abandonCheck();
