@@ -14,8 +14,6 @@ const SCRIPTS: [&str; 6] = [
     "denials",
     "rehearsal",
 ];
-/// Only the command line runs these, so they stay out of the wasm build.
-const NATIVE_SCRIPTS: [&str; 1] = ["rules/log/inspect"];
 const CLOCKS: [&str; 2] = ["time", "expiry"];
 
 fn read(file: &str) -> String {
@@ -81,12 +79,12 @@ fn assemble(file: &str) -> String {
     inline_constants(&lines)
 }
 
-fn assemble_all<'a>(scripts: impl Iterator<Item = &'a str>) {
+fn assemble_all() {
     println!("cargo:rerun-if-changed=lua");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let clocks = CLOCKS.map(|clock| assemble(&format!("clock/{clock}.lua")));
     let mut table = String::from("[");
-    for path in scripts {
+    for path in SCRIPTS {
         let (file, name) = (format!("{path}.lua"), path.rsplit('/').next().unwrap());
         let (body, has_clock) = (assemble(&file), read(&file).contains("--#include clock"));
         let starts = clocks
@@ -104,12 +102,11 @@ fn assemble_all<'a>(scripts: impl Iterator<Item = &'a str>) {
 }
 
 fn main() {
+    assemble_all();
     if env::var("CARGO_CFG_TARGET_FAMILY").is_ok_and(|family| family == "wasm") {
-        assemble_all(SCRIPTS.into_iter());
         // Every store is its own instance, so the default 1 MB stack would be paid many times.
         println!("cargo:rustc-link-arg=-zstack-size=32768");
     } else {
-        assemble_all(SCRIPTS.into_iter().chain(NATIVE_SCRIPTS));
         napi_build::setup();
     }
 }

@@ -44,7 +44,6 @@ export interface Addon {
     slot?: number,
     isUrgent?: boolean,
   ): number;
-  countCommands(commands: Uint8Array): number;
   reconnect(session: Session, server: string, cause: string): void;
   /** Tries once to replace the connections that Redis closed while they were unused. */
   reopen(session: Session): void;

@@ -1,7 +1,7 @@
 -- Tries every command that a layout needs, on a key that nobody has, and leaves nothing behind.
 --
 -- KEYS   that key
--- ARGV   'zset', 'denials', or anything else for our own formats
+-- ARGV   'zset', 'permits', 'denials', or anything else for our own formats
 -- Reply  the name and error of each command that Redis refused
 
 local key, refusals = KEYS[1], {}
@@ -17,12 +17,14 @@ local function try(name, ...)
   return not refusal
 end
 
-if ARGV[1] == 'zset' then
+if ARGV[1] == 'zset' or ARGV[1] == 'permits' then
   if try('ZADD', '0', 'hit') then
     try('PEXPIRE', '10000')
   end
   try('ZCOUNT', '0', '0')
-  try('ZRANGE', '0', '0')
+  if ARGV[1] == 'zset' then
+    try('ZRANGE', '0', '0')
+  end
   try('ZREM', 'hit')
   try('ZREMRANGEBYSCORE', '0', '0')
   return refusals

@@ -1,15 +1,7 @@
 //! Which of a cluster's slots a key belongs to.
 
-pub const SLOTS: usize = 16384;
-
-/// Hashes only the part in braces, if there is one.
 pub fn slot_of(key: &[u8]) -> usize {
-    let tag = key.iter().position(|&byte| byte == b'{').and_then(|open| {
-        let rest = &key[open + 1..];
-        Some(&rest[..rest.iter().position(|&byte| byte == b'}')?])
-    });
-    let hashed = tag.filter(|tag| !tag.is_empty()).unwrap_or(key);
-    usize::from(crc16::State::<crc16::XMODEM>::calculate(hashed)) % SLOTS
+    redis_protocol::redis_keyslot(key).into()
 }
 
 #[cfg(test)]

@@ -5,27 +5,9 @@ use crate::memory::{self, Engine};
 use crate::protocol::Codec;
 use std::cell::RefCell;
 
+/// Each comes with the array through which JavaScript talks to it.
 type SharedStore = (Box<dyn Engine>, Vec<f64>);
-
-struct SharedCodec {
-    codec: Codec,
-    numbers: Vec<f64>,
-    bytes: Vec<u8>,
-    /// The addresses and lengths of the input or the output, for JavaScript to read.
-    places: [usize; 4],
-}
-
-impl SharedCodec {
-    fn point_at(places: &mut [usize; 4], numbers: &[f64], bytes: &[u8]) -> *const usize {
-        *places = [
-            numbers.as_ptr() as usize,
-            numbers.len(),
-            bytes.as_ptr() as usize,
-            bytes.len(),
-        ];
-        places.as_ptr()
-    }
-}
+type SharedCodec = (Codec, Vec<f64>);
 
 thread_local! {
     static STORE: RefCell<Option<SharedStore>> = const { RefCell::new(None) };
@@ -62,40 +44,30 @@ extern "C" fn run() {
 
 #[unsafe(no_mangle)]
 extern "C" fn open_codec(seed: u64) {
-    CODEC.set(Some(SharedCodec {
-        codec: Codec::new(seed),
-        numbers: Vec::new(),
-        bytes: Vec::new(),
-        places: [0; 4],
-    }));
+    CODEC.set(Some((Codec::new(seed), Vec::new())));
 }
 
-/// Makes room for the codec's input.
+/// Gives the address for the codec's input, which is its numbers and then its bytes.
 #[unsafe(no_mangle)]
-extern "C" fn reserve(number_count: usize, byte_count: usize) -> *const usize {
-    CODEC.with_borrow_mut(|shared| {
-        let SharedCodec {
-            numbers,
-            bytes,
-            places,
-            ..
-        } = shared.as_mut().expect("it is open");
-        numbers.resize(number_count, 0.0);
-        bytes.resize(byte_count, 0);
-        SharedCodec::point_at(places, numbers, bytes)
+extern "C" fn reserve(number_count: usize, byte_count: usize) -> *mut f64 {
+    CODEC.with_borrow_mut(|codec| {
+        let (_, shared) = codec.as_mut().expect("it is open");
+        shared.resize(number_count + byte_count.div_ceil(8), 0.0);
+        shared.as_mut_ptr()
     })
 }
 
+/// Gives the address of the output's length in bytes, which the output follows.
 #[unsafe(no_mangle)]
-extern "C" fn run_codec(task: u32) -> *const usize {
-    CODEC.with_borrow_mut(|shared| {
-        let SharedCodec {
-            codec,
-            numbers,
-            bytes,
-            places,
-        } = shared.as_mut().expect("it is open");
-        codec.run(task, numbers, bytes);
-        SharedCodec::point_at(places, &codec.output.numbers, &codec.output.bytes)
+extern "C" fn run_codec(task: u32, number_count: usize, byte_count: usize) -> *const f64 {
+    CODEC.with_borrow_mut(|codec| {
+        let (codec, shared) = codec.as_mut().expect("it is open");
+        let (numbers, bytes) = shared.split_at(number_count);
+        codec.run(task, numbers, &bytemuck::cast_slice(bytes)[..byte_count]);
+        let output = codec.output.with_parts(|parts| parts.concat());
+        shared.resize(1 + output.len().div_ceil(8), 0.0);
+        shared[0] = output.len() as f64;
+        bytemuck::cast_slice_mut(&mut shared[1..])[..output.len()].copy_from_slice(&output);
+        shared.as_ptr()
     })
 }

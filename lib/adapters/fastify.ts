@@ -9,7 +9,7 @@ import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { openLimiter, storeOptionsOf } from '../http/limiters';
 import { atStartUp } from '../http/numbering';
 import { GATE_OPTIONS } from '../http/options';
-import { policyOf } from '../limiter/limiter';
+import { policyOf } from '../limiter/mount';
 import type { Decision, Permit, RateLimiter } from '../public';
 import type { ConcurrencyHook, ConcurrencyOptions } from './fastify-concurrency';
 import { type Hook, type HookOptions, makeHook } from './fastify-hook';

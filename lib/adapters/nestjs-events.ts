@@ -1,6 +1,6 @@
 import { warn } from '../common/warnings';
 import { Listeners } from '../limiter/events';
-import { isClosed } from '../limiter/limiter';
+import { mountOf } from '../limiter/mount';
 import type { Events, RateLimiter } from '../public';
 
 /** The events of several limiters on one Redis, with each outage told once. */
@@ -27,7 +27,7 @@ export class MergedEvents {
   }
 
   watch(limiter: RateLimiter): void {
-    for (const known of this.#limiters) if (isClosed(known)) this.#limiters.delete(known);
+    for (const known of this.#limiters) if (mountOf(known).isClosed) this.#limiters.delete(known);
     this.#limiters.add(limiter);
     if (this.#relaysDecisions) limiter.on('decision', this.#relayDecision);
     limiter.on('blocked', (event) => void this.#listeners.emit('blocked', event));
@@ -54,6 +54,6 @@ export class MergedEvents {
 
   /** Ignores closed limiters, which never emit 'recovered'. */
   #isInOutage(): boolean {
-    return [...this.#degraded].some((limiter) => !isClosed(limiter));
+    return [...this.#degraded].some((limiter) => !mountOf(limiter).isClosed);
   }
 }

@@ -4,7 +4,7 @@ import { CurrentResponse } from '../http/current-response';
 import { seconds } from '../http/headers';
 import { hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, OUTAGE_HEADERS, outageError, withBoundedWait } from '../http/limiters';
-import { isClosed } from '../limiter/limiter';
+import { mountOf } from '../limiter/mount';
 import { LIMITER_OPTIONS } from '../limiter/settings';
 import type { Events, Options, RateLimiter, Stats } from '../public';
 import { MergedEvents } from './nestjs-events';
@@ -115,7 +115,7 @@ export class SlidingStorage {
     const timing = `${ttl}/${blockDuration}`;
     let limiter = this.#limiters.get(timing);
     // Test suites start app after app with one storage.
-    if (limiter === undefined || isClosed(limiter)) {
+    if (limiter === undefined || mountOf(limiter).isClosed) {
       const { name = 'nestjs' } = this.#options;
       limiter = new Limiter(0, hostSeconds(ttl), {
         ...this.#options,

@@ -1,3 +1,4 @@
+import { Chore } from './chore';
 import { RecentMap } from './recent';
 import type { Timers } from './timers';
 
@@ -7,39 +8,34 @@ const SWEEP_PAUSE_MS = 1000;
 export class ExpiringMap<Value extends { readonly until: number }> {
   readonly #values: RecentMap<Value>;
   readonly #timers: Timers;
-  /** Most calls find the map empty, and this flag saves them from hashing the id. */
-  #mayHaveValues = false;
+  /** It is active while the map may have values. Most calls find it idle, and need not hash the id. */
+  readonly #sweep: Chore;
 
   constructor(capacity: number, timers: Timers) {
     this.#values = new RecentMap(capacity);
     this.#timers = timers;
+    this.#sweep = new Chore(timers, SWEEP_PAUSE_MS, () => {
+      const now = timers.now();
+      this.#values.deleteWhere(({ until }) => until <= now);
+      return !this.#values.isEmpty;
+    });
   }
 
   get isEmpty(): boolean {
-    return !this.#mayHaveValues;
+    return !this.#sweep.isActive;
   }
 
   get(id: string, now?: number): Value | undefined {
-    const value = this.#mayHaveValues ? this.#values.get(id) : undefined;
+    const value = this.#sweep.isActive ? this.#values.get(id) : undefined;
     return value && (now ?? this.#timers.now()) < value.until ? value : undefined;
   }
 
   set(id: string, value: Value): void {
     this.#values.set(id, value);
-    if (!this.#mayHaveValues) this.#sweepLater();
+    this.#sweep.schedule();
   }
 
   delete(id: string): void {
-    if (this.#mayHaveValues) this.#values.delete(id);
-  }
-
-  #sweepLater(): void {
-    this.#mayHaveValues = true;
-    this.#timers.unrefTimeout(SWEEP_PAUSE_MS, () => {
-      const now = this.#timers.now();
-      this.#values.deleteWhere(({ until }) => until <= now);
-      this.#mayHaveValues = false;
-      if (!this.#values.isEmpty) this.#sweepLater();
-    });
+    if (this.#sweep.isActive) this.#values.delete(id);
   }
 }

@@ -13,6 +13,16 @@ export class PendingCount {
     this.#waiting = undefined;
   }
 
+  /** Counts the work until it has ended. */
+  async during<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    this.begin();
+    try {
+      return await work();
+    } finally {
+      this.end();
+    }
+  }
+
   async drain(): Promise<void> {
     if (this.count === 0) return;
     await new Promise<void>((resolve) => {

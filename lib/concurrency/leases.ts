@@ -1,10 +1,8 @@
 // Keeps a limiter's permits alive in Redis, notices their loss, and sees to it that they are freed.
 
-import type { RateLimiterError } from '../common/errors';
-import { closed } from '../common/errors';
+import { closed, type RateLimiterError } from '../common/errors';
 import type { Timers } from '../common/timers';
-import type { PermitRequest } from '../model/request';
-import { ABANDON, CLAIM, RELEASE, RENEW } from '../model/request';
+import { ABANDON, CLAIM, type PermitRequest, RELEASE, RENEW } from '../model/request';
 import type { Interruptions } from '../store/redis/interruptions';
 import { Cohorts } from './cohorts';
 import type { Lease } from './lease';

@@ -5,14 +5,15 @@ import { fields, limitOf } from '../common/input';
 import { detached } from '../common/recent';
 import { Warnings } from '../common/warnings';
 import { readSignal } from '../limiter/aborts';
-import { Emitter, Listeners } from '../limiter/events';
+import { BaseLimiter } from '../limiter/base';
+import { Listeners } from '../limiter/events';
 import { idText } from '../limiter/id';
 import type { Demand } from '../limiter/line';
 import { MOUNT, type PermitMount } from '../limiter/mount';
 import { Observers } from '../limiter/observers';
 import { Waiters } from '../limiter/waiters';
 import type { Platform } from '../platform/platform';
-import type { ConcurrencyLimiter, ConcurrencyStats, StoreErrorPolicy } from '../public';
+import type { ConcurrencyLimiter, ConcurrencyStats } from '../public';
 import { testMode } from '../store/memory/sharing';
 import { permitLineSource } from './line';
 import { MemoryPermits } from './memory';
@@ -24,7 +25,7 @@ const EVENTS = ['degraded', 'recovered', 'decision', 'lost'] as const;
 
 type OpenRedis = (context: PermitContext) => PermitStore;
 
-class PermitLimiter extends Emitter implements ConcurrencyLimiter {
+class PermitLimiter extends BaseLimiter implements ConcurrencyLimiter {
   readonly #settings: Settings;
   readonly #platform: Platform;
   readonly #warnings = new Warnings();
@@ -36,7 +37,7 @@ class PermitLimiter extends Emitter implements ConcurrencyLimiter {
 
   constructor(policy: Settings, platform: Platform, openRedis: OpenRedis) {
     const listeners = new Listeners(EVENTS);
-    super(listeners);
+    super(policy, listeners);
     this.#listeners = listeners;
     const context: PermitContext = {
       platform,
@@ -54,18 +55,6 @@ class PermitLimiter extends Emitter implements ConcurrencyLimiter {
     this.#platform = platform;
     this.#store = policy.store === 'redis' && !testMode() ? openRedis(context) : new MemoryPermits(context);
     this.#waiters = new Waiters(permitLineSource(this.#store, platform.timers), policy.maxWaiters);
-  }
-
-  get name(): string {
-    return this.#settings.name;
-  }
-
-  get limit(): number {
-    return this.#settings.limit;
-  }
-
-  get onStoreError(): StoreErrorPolicy {
-    return this.#settings.onStoreError;
   }
 
   async acquire(id: unknown, options?: unknown): Promise<Permit> {
@@ -105,10 +94,6 @@ class PermitLimiter extends Emitter implements ConcurrencyLimiter {
       interrupt: (permit, cause) =>
         Permit.holdOf(permit as Permit).interrupt(new RateLimiterError('ABORTED', cause)),
     };
-  }
-
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.close();
   }
 
   #decided(id: string, permit: Permit): Permit {

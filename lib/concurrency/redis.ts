@@ -3,29 +3,21 @@
 import { RateLimiterError } from '../common/errors';
 import { PendingCount } from '../common/pending-count';
 import { shareOf } from '../common/share';
-import { randomUuid } from '../common/uuid';
 import { identityOf, WeakValues } from '../common/weak';
-import type { PermitRequest } from '../model/request';
-import { ACQUIRE, RELEASE } from '../model/request';
+import { ACQUIRE, basicsOf, type PermitRequest, RELEASE } from '../model/request';
 import { rethrow, StoreFailure } from '../store/failure';
 import { Outage } from '../store/outage/state';
-import { Connection } from '../store/redis/connection';
-import { linkOf } from '../store/redis/link';
 import { RedisStore } from '../store/redis/store';
 import { Lease } from './lease';
-import type { Departure } from './leases';
-import { Leases } from './leases';
-import type { Hold } from './permit';
-import { Permit } from './permit';
-import type { PermitContext, PermitStore } from './store';
-import { Siblings } from './store';
+import { type Departure, Leases } from './leases';
+import { type Hold, Permit } from './permit';
+import { type PermitContext, type PermitStore, Siblings } from './store';
 
 const siblingsByCounts = new WeakValues<string, Siblings>();
 
 export class RedisPermits implements PermitStore {
   readonly counts: string;
   readonly #context: PermitContext;
-  readonly #connection: Connection;
   readonly #redis: RedisStore;
   readonly #siblings: Siblings;
   readonly #outage: Outage;
@@ -33,15 +25,13 @@ export class RedisPermits implements PermitStore {
   readonly #acquiring = new PendingCount();
 
   constructor(context: PermitContext) {
-    const { destination, keys, counts, sharedCounts } = linkOf(context);
-    this.counts = counts;
     this.#context = context;
-    this.#siblings = siblingsByCounts.getOrCreate(sharedCounts, () => new Siblings());
+    this.#redis = new RedisStore(context);
+    this.counts = this.#redis.counts;
+    this.#siblings = siblingsByCounts.getOrCreate(this.#redis.sharedCounts, () => new Siblings());
     this.#siblings.contexts.getOrCreate(identityOf(this), () => context);
-    this.#connection = Connection.acquire(context.platform, destination, context.policy.timeoutMs);
-    this.#redis = new RedisStore(context, this.#connection, keys);
-    this.#outage = new Outage(context, this.#connection, this.#siblings);
-    this.#leases = new Leases(context, this.#connection.interruptions, this.#send, (id) =>
+    this.#outage = new Outage(context, this.#redis.connection, this.#siblings);
+    this.#leases = new Leases(context, this.#redis.connection.interruptions, this.#send, (id) =>
       this.#siblings.free(id),
     );
   }
@@ -65,21 +55,12 @@ export class RedisPermits implements PermitStore {
   }
 
   sleep(ms: number, wake: () => void): () => void {
-    return this.#connection.timers.timeout(ms, wake);
+    return this.#context.platform.timers.timeout(ms, wake);
   }
 
-  /** Takes and frees a permit of an id that nobody has, which tries every command. */
   async ready(): Promise<void> {
-    const lease = new Lease(`ready:${randomUuid()}`);
-    this.#acquiring.begin();
-    try {
-      await this.#send(lease, ACQUIRE);
-      await this.#send(lease, RELEASE);
-    } catch (failure) {
-      rethrow(failure);
-    } finally {
-      this.#acquiring.end();
-    }
+    const probe = { ...basicsOf(this.#context.policy), operation: RELEASE, parameters: [0, 0] };
+    await this.#outage.watch(this.#redis.rehearse(probe), true).catch(rethrow);
   }
 
   async close(): Promise<void> {
@@ -88,7 +69,6 @@ export class RedisPermits implements PermitStore {
     await this.#redis.close();
     this.#outage.close();
     this.#siblings.contexts.delete(identityOf(this));
-    this.#connection.release();
   }
 
   gauges() {

@@ -23,7 +23,6 @@ export const CONCURRENCY_OPTIONS = [
 const [MIN_LEASE_MS, MAX_LEASE_MS] = [100, 86_400_000];
 
 export interface Settings extends Policy {
-  readonly limit: number;
   readonly leaseMs: number;
   readonly maxHoldMs: number;
 }
@@ -38,7 +37,6 @@ export function readSettings(givenLimit: unknown, options: unknown): Settings {
   }
   return {
     ...readPolicy(limit, leaseSeconds, { ...storeOptions, name }, permits),
-    limit,
     leaseMs,
     maxHoldMs: isInfinite(maxHoldSeconds)
       ? Number.POSITIVE_INFINITY

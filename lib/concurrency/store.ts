@@ -1,6 +1,7 @@
 import { WeakValues } from '../common/weak';
 import type { RateLimiterError } from '../public';
-import type { Backend, MaybePromise, StoreContext } from '../store/store';
+import type { Backend } from '../store/backend';
+import type { MaybePromise, StoreContext } from '../store/store';
 import type { Permit } from './permit';
 import type { Settings } from './settings';
 

@@ -1,5 +1,6 @@
 // Sends a process's denials to Redis, apart from its decisions. A failure here does not start an outage.
 
+import { Chore } from '../common/chore';
 import type { DeniedId } from '../public';
 import type { StoreFailure } from '../store/failure';
 import type { StoreContext } from '../store/store';
@@ -14,7 +15,7 @@ export class Reporter {
   readonly #stored: StoredDenials;
   #unsent = new Summary();
   #failingSince: number | undefined;
-  #isWriteScheduled = false;
+  readonly #writing: Chore;
   #isClosed = false;
   /** Reads and writes take turns, so that a read sees each denial once. */
   #queue: Promise<unknown> = Promise.resolve();
@@ -23,12 +24,16 @@ export class Reporter {
   constructor(context: StoreContext, stored: StoredDenials) {
     this.#context = context;
     this.#stored = stored;
+    this.#writing = new Chore(context.platform.timers, WRITE_EVERY_MS, async () => {
+      await this.#enqueue(() => this.#write());
+      return this.#unsent.entries.size > 0;
+    });
   }
 
   add(id: string): void {
     if (this.#isClosed) return;
     this.#unsent.add(id);
-    if (!this.#isWriteScheduled) this.#writeLater();
+    this.#writing.schedule();
   }
 
   /** What Redis has, and what this process has yet to send. */
@@ -50,15 +55,6 @@ export class Reporter {
     const result = this.#queue.then(task);
     this.#queue = result.catch(() => {});
     return result;
-  }
-
-  #writeLater(): void {
-    this.#isWriteScheduled = true;
-    this.#context.platform.timers.unrefTimeout(WRITE_EVERY_MS, async () => {
-      await this.#enqueue(() => this.#write());
-      this.#isWriteScheduled = false;
-      if (this.#unsent.entries.size > 0) this.#writeLater();
-    });
   }
 
   async #write(): Promise<void> {

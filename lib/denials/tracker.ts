@@ -2,9 +2,10 @@
 
 import { wholeNumber } from '../common/input';
 import type { DeniedId } from '../public';
+import type { Backend } from '../store/backend';
 import type { StoreFailure } from '../store/failure';
 import { testMode } from '../store/memory/sharing';
-import type { Backend, StoreContext } from '../store/store';
+import type { StoreContext } from '../store/store';
 import { LastHour } from './hour';
 import { labelOf } from './label';
 import { Reporter } from './reporter';
@@ -16,16 +17,17 @@ export class DenialTracker {
   /** This process's denials, which `top` uses with the memory store and while Redis does not answer. */
   readonly #local: LastHour;
   readonly #reporter: Reporter | undefined;
-  readonly #redis: Backend['redis'];
+  readonly #keeper: Backend['keeper'];
   readonly #throws: boolean;
 
-  constructor(context: StoreContext, { redis }: Backend, hash: (text: string) => string) {
+  constructor(context: StoreContext, { keeper }: Backend, hash: (text: string) => string) {
     const { clock = () => Date.now(), maxWaitMs, onStoreError } = context.policy;
     this.#hash = hash;
     this.#local = new LastHour(clock);
+    const redis = keeper?.redis;
     this.#reporter =
       redis && new Reporter(context, new StoredDenials(redis.connection, redis.keys, maxWaitMs));
-    this.#redis = redis;
+    this.#keeper = keeper;
     this.#throws = onStoreError === 'throw';
     testMode()?.resets.add(() => this.#local.clear());
   }
@@ -45,11 +47,11 @@ export class DenialTracker {
   }
 
   async close(): Promise<void> {
-    const redis = this.#redis;
-    if (redis) {
+    const keeper = this.#keeper;
+    if (keeper) {
       // Calls under way may still be denied, and their answers pass through several promises.
-      await redis.drain();
-      await new Promise<void>((resolve) => redis.connection.timers.nextTurn(resolve));
+      await keeper.drain();
+      await new Promise<void>((resolve) => keeper.redis.connection.timers.nextTurn(resolve));
     }
     await this.#reporter?.close();
     this.#local.clear();

@@ -1,6 +1,5 @@
 import type { Addon } from '../addon';
-import type { EngineSettings } from './engine';
-import { Engine, SHARED_LENGTH } from './engine';
+import { Engine, type EngineSettings, SHARED_LENGTH } from './engine';
 
 export class NativeEngine extends Engine {
   readonly run: () => void;

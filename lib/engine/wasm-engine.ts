@@ -1,5 +1,4 @@
-import type { EngineSettings } from './engine';
-import { Engine, SHARED_LENGTH } from './engine';
+import { Engine, type EngineSettings, SHARED_LENGTH } from './engine';
 import { wasmModule } from './wasm-module';
 
 interface Exports {

@@ -2,7 +2,7 @@
 
 import { misuse } from '../common/errors';
 import { defined, optionalFunction } from '../common/input';
-import { policyOf } from '../limiter/limiter';
+import { policyOf } from '../limiter/mount';
 import { requireFeature } from '../model/rule';
 import type { CallOptions, Decision, RateLimiter } from '../public';
 import { cappedLimit } from './host-values';

@@ -1,6 +1,5 @@
 import { invalid } from '../common/errors';
-import type { Fields } from '../common/input';
-import { defined, limitOf, units } from '../common/input';
+import { defined, type Fields, limitOf, units } from '../common/input';
 import type { DecisionRequest } from '../model/request';
 import { requireFeature } from '../model/rule';
 

@@ -62,34 +62,6 @@ export class Listeners {
   }
 }
 
-/** The methods by which users listen. */
-export class Emitter {
-  readonly #listeners: Listeners;
-
-  constructor(listeners: Listeners) {
-    this.#listeners = listeners;
-  }
-
-  on(event: unknown, listener: unknown): this {
-    this.#listeners.add(event, listener, false);
-    return this;
-  }
-
-  once(event: unknown, listener: unknown): this {
-    this.#listeners.add(event, listener, true);
-    return this;
-  }
-
-  off(event: unknown, listener: unknown): this {
-    this.#listeners.remove(event, listener);
-    return this;
-  }
-
-  removeListener(event: unknown, listener: unknown): this {
-    return this.off(event, listener);
-  }
-}
-
 function complain(subscription: Subscription, failure: unknown): void {
   if (!subscription.hasFailed)
     warn('LISTENER', `a '${subscription.event}' listener failed: ${messageOf(failure)}`);

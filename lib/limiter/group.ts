@@ -4,11 +4,11 @@ import { invalid, misuse, unsupported } from '../common/errors';
 import type { PendingCount } from '../common/pending-count';
 import { chargeOf } from '../model/decision';
 import { NO_CHARGE } from '../model/numbers';
-import type { DecisionRequest } from '../model/request';
-import { CHECK } from '../model/request';
+import { CHECK, type DecisionRequest } from '../model/request';
 import { requireFeature } from '../model/rule';
 import type { Decision, GroupDecision } from '../public';
-import type { Backend, MaybePromise } from '../store/store';
+import type { Backend } from '../store/backend';
+import type { MaybePromise } from '../store/store';
 import type { Ledger } from './ledger';
 import type { Observers } from './observers';
 
@@ -56,8 +56,10 @@ export function readMembers(entries: unknown, memberOf: (entry: unknown, path: s
 }
 
 export function decideAll(members: readonly Member[]): MaybePromise<Decision[]> {
-  if (members.length === 0 || !members[0].backend.redis) return decideLocally(members, false);
-  const catchingUp = members.map(({ id, backend }) => backend.catchUp?.(id));
+  if (members.length === 0 || !members[0].backend.keeper) return decideLocally(members, false);
+  const catchingUp = members.map(
+    ({ id, backend: { keeper } }) => keeper?.isBehind(id) && keeper.backlog.catchUp(id, keeper),
+  );
   if (!catchingUp.some(Boolean)) return decideOnRedis(members);
   return Promise.all(catchingUp).then(() => decideOnRedis(members));
 }
@@ -87,11 +89,9 @@ function decideLocally(members: readonly Member[], isOffline: boolean): Decision
 }
 
 function decideOnRedis(members: readonly Member[]): Promise<Decision[]> {
-  const group = members[0].backend.openGroup(members.map(({ request }) => request.policy));
-  const asking = members.map(({ id, request, backend }) =>
-    backend.store.decide(id, group ? { ...request, group } : { ...request, operation: CHECK }),
-  );
-  group?.send();
+  const group: unknown[] = [];
+  const asking = members.map(({ id, request, backend }) => backend.store.decide(id, { ...request, group }));
+  members[0].backend.keeper?.redis.sendGroup(group);
   const complete = () => completeOnRedis(members, asking);
   return Promise.all(asking).then((first) => (first.every(isCharged) ? first : complete()), complete);
 }

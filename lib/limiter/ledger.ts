@@ -16,8 +16,8 @@ import {
 import type { Correction } from '../model/request';
 import { basicsOf, firstTry, type Once, OVERDRAW, REFUND, SETTLED_BEFORE, TOO_OLD } from '../model/request';
 import { requireFeature } from '../model/rule';
+import type { Backend } from '../store/backend';
 import { rethrow, StoreFailure } from '../store/failure';
-import type { Backend } from '../store/store';
 
 type Hit = Pick<Charge, 'id' | 'generation' | 'hitTime' | 'isOffline' | 'parameters'> &
   Pick<Correction, 'admission'>;

@@ -12,21 +12,14 @@ import type { Control, DecisionRequest } from '../model/request';
 import { ATTEMPT, BLOCK, basicsOf, CONSUME, PEEK, plainRequest, RESET, UNBLOCK } from '../model/request';
 import { requireFeature } from '../model/rule';
 import type { Platform } from '../platform/platform';
-import type {
-  Attempt,
-  Decision,
-  DeniedId,
-  GroupDecision,
-  RateLimiter,
-  Stats,
-  StoreErrorPolicy,
-} from '../public';
+import type { Attempt, Decision, DeniedId, GroupDecision, RateLimiter, Stats } from '../public';
 import { RULE_OPTIONS } from '../rules/algorithms';
+import type { Backend } from '../store/backend';
 import { rethrow } from '../store/failure';
-import type { Backend, StoreContext } from '../store/store';
+import type { StoreContext } from '../store/store';
 import { readSignal } from './aborts';
+import { BaseLimiter } from './base';
 import { withCallOptions } from './call-options';
-import { Emitter } from './events';
 import { decideAll, type Member, outcomeOf, readMembers } from './group';
 import { idText } from './id';
 import { Ledger } from './ledger';
@@ -40,12 +33,6 @@ function toAttempt({ allowed, count }: Decision): Attempt {
   return { allowed, count };
 }
 
-const policies = new WeakMap<object, Policy>();
-export const policyOf = (limiter: unknown): Policy | undefined => policies.get(limiter as object);
-
-const closedLimiters = new WeakSet<object>();
-export const isClosed = (limiter: object): boolean => closedLimiters.has(limiter);
-
 /** What an entry point gives its class. Most programs never need the hash, so it is made when asked for. */
 export interface Runtime {
   readonly platform: Platform;
@@ -54,7 +41,7 @@ export interface Runtime {
   loadDenialTracker(): typeof DenialTracker;
 }
 
-export class Limiter extends Emitter implements RateLimiter {
+export class Limiter extends BaseLimiter implements RateLimiter {
   readonly #policy: Policy;
   readonly #warnings = new Warnings();
   readonly #observers: Observers;
@@ -75,11 +62,10 @@ export class Limiter extends Emitter implements RateLimiter {
 
   constructor(policy: Policy, { platform, openBackend, hash, loadDenialTracker }: Runtime) {
     const observers = new Observers(platform, policy);
-    super(observers.listeners);
+    super(policy, observers.listeners);
     this.#policy = policy;
     this.#callOptions = ['cost', 'limit', ...policy.rule.options];
     this.#entryFields = ['limiter', 'id', ...this.#callOptions];
-    policies.set(this, policy);
     this.#consume = plainRequest(policy, CONSUME);
     this.#attempt = policy.rule.countsDenials ? plainRequest(policy, ATTEMPT) : this.#consume;
     this.#peek = plainRequest(policy, PEEK);
@@ -105,20 +91,8 @@ export class Limiter extends Emitter implements RateLimiter {
     }
   }
 
-  get name(): string {
-    return this.#policy.name;
-  }
-
-  get limit(): number {
-    return this.#policy.windows[0].limit;
-  }
-
   get windowInMs(): number {
     return this.#policy.windows[0].ms;
-  }
-
-  get onStoreError(): StoreErrorPolicy {
-    return this.#policy.onStoreError;
   }
 
   isAllowed(id: unknown, options?: unknown): Promise<Attempt> {
@@ -140,12 +114,9 @@ export class Limiter extends Emitter implements RateLimiter {
     const given = fields('options', options, [...this.#callOptions, 'signal']);
     const request = withCallOptions(this.#wait, given);
     const text = detached(this.#admit(id));
+    const admitted = this.#waiters.join(text, request, readSignal(given.signal));
     // Listeners are told here and not by the line, so that they run in this caller's async context.
-    return this.#observeLater(
-      text,
-      request.cost,
-      this.#waiters.join(text, request, readSignal(given.signal)),
-    );
+    return this.#observeLater(text, request.cost, admitted);
   }
 
   async refund(decision: unknown, cost?: unknown): Promise<number> {
@@ -195,7 +166,6 @@ export class Limiter extends Emitter implements RateLimiter {
   }
 
   close(): Promise<void> {
-    closedLimiters.add(this);
     this.#closing ??= (async () => {
       await Promise.allSettled([this.#waiters.close(), this.#groups.drain()]);
       await (this.#openRequests?.close(() => this.#release()) ?? this.#release());
@@ -208,17 +178,14 @@ export class Limiter extends Emitter implements RateLimiter {
     return {
       counts,
       shareWithin,
-      isClosed: isClosed(this),
+      policy: this.#policy,
+      isClosed: this.#closing !== undefined,
       openRequests: () => {
         this.#openRequests ??= new OpenRequests(this.name, this.#ledger, this.#backend, this.#timers);
         return this.#openRequests;
       },
       drain: async () => void (await this.#openRequests?.drain()),
     };
-  }
-
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.close();
   }
 
   // Not async: that would cost the hottest path another promise.

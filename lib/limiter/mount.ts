@@ -1,7 +1,8 @@
 // What middleware needs of a limiter beyond its public methods. The key is a registered symbol, since an
 // edge bundle has a copy of the classes that knows no other's instances.
 
-import type { Backend } from '../store/store';
+import type { Policy } from '../model/policy';
+import type { Backend } from '../store/backend';
 import type { OpenRequests } from './open-requests';
 
 export const MOUNT: unique symbol = Symbol.for('sliding-limiter.mount');
@@ -9,6 +10,7 @@ export const MOUNT: unique symbol = Symbol.for('sliding-limiter.mount');
 export type Mount = Pick<Backend, 'counts' | 'shareWithin'> & { readonly isClosed: boolean };
 
 export interface RateMount extends Mount {
+  readonly policy: Policy;
   /** From its first call on, `close` waits for the requests that are added. */
   openRequests(): OpenRequests;
   /** Waits for the open requests, as `close` does. */
@@ -22,3 +24,6 @@ export interface PermitMount extends Mount {
 }
 
 export const mountOf = <Kind extends Mount = Mount>(limiter: object): Kind => Reflect.get(limiter, MOUNT);
+
+/** Undefined for anything but a `RateLimiter`. */
+export const policyOf = (limiter: unknown): Policy | undefined => mountOf<RateMount>(Object(limiter))?.policy;

@@ -5,7 +5,7 @@ import { endsWithin, Tasks } from '../common/tasks';
 import type { Timers } from '../common/timers';
 import { warn } from '../common/warnings';
 import type { Decision } from '../public';
-import type { Backend } from '../store/store';
+import type { Backend } from '../store/backend';
 import type { Ledger } from './ledger';
 
 /** Well within the ten seconds that `docker stop` gives a process. */
@@ -69,12 +69,12 @@ export class OpenRequests {
     };
     if (await this.drain()) return end();
     void this.#ended().then(end);
-    await this.#backend.flush?.();
+    await this.#backend.keeper?.backlog.sendAll();
   }
 
   async #ended(): Promise<void> {
     // A request is added only a few promises after its decision, so decisions under way are awaited first.
-    await this.#backend.redis?.drain();
+    await this.#backend.keeper?.drain();
     await new Promise<void>((resolve) => this.#timers.nextTurn(resolve));
     await this.requests.ended();
   }

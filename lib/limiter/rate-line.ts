@@ -2,7 +2,7 @@ import type { Timers } from '../common/timers';
 import { chargeOf } from '../model/decision';
 import type { DecisionRequest } from '../model/request';
 import type { Decision } from '../public';
-import type { Backend } from '../store/store';
+import type { Backend } from '../store/backend';
 import type { Ledger } from './ledger';
 import type { LineSource } from './line';
 
@@ -21,7 +21,7 @@ export function rateLineSource(
     countsOf: ({ windows }) => windows.map(({ count }) => count),
     pauseMs({ retryAfterMs, degraded }, tripMs) {
       // The wait was measured half a round trip ago, and the next try takes the other half to arrive.
-      const ms = Math.max(0, retryAfterMs - (backend.redis && !degraded ? Math.floor(tripMs) : 0));
+      const ms = Math.max(0, retryAfterMs - (backend.keeper && !degraded ? Math.floor(tripMs) : 0));
       return backend.counts === undefined ? ms : Math.min(ms, MAX_SLEEP_ON_REDIS_MS);
     },
     sleep: backend.sleep,

@@ -14,13 +14,11 @@ import {
   wholeNumber,
 } from '../common/input';
 import { MAX_DELAY_MS } from '../common/timers';
-import type { Policy, PolicyWindow } from '../model/policy';
-import { mostPrefetchMs } from '../model/policy';
-import type { Rule } from '../model/rule';
-import { requireFeature } from '../model/rule';
+import { mostPrefetchMs, type Policy, type PolicyWindow } from '../model/policy';
+import { type Rule, requireFeature } from '../model/rule';
 import { RULE_OPTIONS, ruleFor } from '../rules/algorithms';
 
-const MAX_WINDOWS = 8;
+export const MAX_WINDOWS = 8;
 export const DEFAULT_TIMEOUT_MS = 500;
 
 export const LIMITER_OPTIONS = [

@@ -3,8 +3,7 @@
 import { closed, RateLimiterError } from '../common/errors';
 import { RecentMap } from '../common/recent';
 import { whenAborted } from './aborts';
-import type { Demand, LineSource } from './line';
-import { Line, type Waiter } from './line';
+import { type Demand, Line, type LineSource, type Waiter } from './line';
 
 const REMEMBERED_IDS = 1000;
 

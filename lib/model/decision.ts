@@ -104,7 +104,7 @@ export function readDecision(
     limit: deciding.limit,
     count: deciding.count,
     remaining: deciding.remaining,
-    retryAfterMs: answer[at + WAIT_MS],
+    retryAfterMs: allowed ? 0 : Math.max(answer[at + WAIT_MS], answer[at + BLOCKED_MS]),
     resetMs: deciding.resetMs,
     windows,
     degraded,

@@ -41,7 +41,7 @@ interface Routed extends Basics {
   readonly hitTime?: number;
   readonly once?: Once | undefined;
   /** Collects the calls that Redis must decide in one step. */
-  readonly group?: object | undefined;
+  readonly group?: unknown[] | undefined;
   /** Charges or gives back prefetched units, so no call of the user's awaits it. */
   readonly isPrefetch?: boolean;
   /** Goes ahead of the calls that wait for Redis, with no cap and no deadline. */

@@ -9,21 +9,21 @@ import { NativeEngine } from '../engine/native-engine';
 import type { Platform } from './platform';
 import { beforeExit, contextCapturer } from './process';
 
+const loadPortable = (): Platform => require('./portable').portable;
+
 export const node: Platform = {
   timers,
 
   openEngine(settings) {
     const addon = loadAddon();
-    if (!(addon instanceof RateLimiterError)) return new NativeEngine(addon, settings);
-    const { portable }: typeof import('./portable') = require('./portable');
-    return portable.openEngine(settings);
+    return addon instanceof RateLimiterError
+      ? loadPortable().openEngine(settings)
+      : new NativeEngine(addon, settings);
   },
 
   openCodec() {
     const addon = loadAddon();
-    if (!(addon instanceof RateLimiterError)) return addon.runCodec;
-    const { portable }: typeof import('./portable') = require('./portable');
-    return portable.openCodec();
+    return addon instanceof RateLimiterError ? loadPortable().openCodec() : addon.runCodec;
   },
 
   nativeDestination(option) {

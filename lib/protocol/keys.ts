@@ -1,8 +1,7 @@
 // Redis keys. docs/storage.md explains their form, which stored data depends on.
 
 import { toUtf8 } from '../common/utf8';
-import type { Naming } from '../model/policy';
-import { keyspaceOf } from '../model/policy';
+import { keyspaceOf, type Naming } from '../model/policy';
 
 const MAX_ID_BYTES = 256;
 const MAX_FOREIGN_ID_LENGTH = 65_536;

@@ -1,8 +1,7 @@
 // The rules that a `RateLimiter`'s options can choose.
 
 import { unsupported } from '../common/errors';
-import type { Fields } from '../common/input';
-import { choice } from '../common/input';
+import { choice, type Fields } from '../common/input';
 import type { Rule } from '../model/rule';
 import { counter } from './counter';
 import { log } from './log';

@@ -3,8 +3,7 @@
 import { ExpiringMap } from '../common/expiring';
 import type { Timers } from '../common/timers';
 import { agedDenial } from '../model/decision';
-import type { Control, Correction, DecisionRequest } from '../model/request';
-import { isPlainConsume, PEEK } from '../model/request';
+import { type Control, type Correction, type DecisionRequest, isPlainConsume, PEEK } from '../model/request';
 import type { Decision } from '../public';
 import type { MaybePromise, Store } from './store';
 

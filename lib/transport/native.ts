@@ -1,8 +1,10 @@
 // The transport over the addon's own sockets. `src/transport/` does the work, on its own thread.
 
 import type { Addon, Listener, NativeTarget, Session } from '../addon';
+import { Chore } from '../common/chore';
 import { closed, messageOf, misuse, RateLimiterError } from '../common/errors';
 import { timers } from '../common/node-timers';
+import { decodeAll } from '../protocol/resp';
 import { CredentialSource, type Login } from './credentials';
 import { withDecryptedKeys } from './private-key';
 import type { Target } from './target';
@@ -54,7 +56,9 @@ export class NativeTransport implements Transport {
   #watcher: LinkWatcher | undefined;
   /** The last news of a connection was its end. */
   #isDisconnected = false;
-  #isReopenDue = false;
+  readonly #reopen = new Chore(timers, REOPEN_PAUSE_MS, () => {
+    if (this.#watcher && this.#session) this.#addon.reopen(this.#session);
+  });
 
   /** Checks the TLS settings. Nothing starts before the first `send`. */
   constructor(addon: Addon, target: Target, settings: TransportSettings) {
@@ -82,8 +86,7 @@ export class NativeTransport implements Transport {
       this.#session ??= this.#start();
       count = this.#addon.sendCommands(this.#session, id, commands, maxWaitMs, slot, isUrgent);
     } catch (error) {
-      // This throws if the commands themselves are at fault.
-      count = this.#addon.countCommands(commands);
+      count = decodeAll(commands).length;
       void resolved.then(() => this.#crash(messageOf(error)));
     }
     this.#batches.set(id, { receiver, count, unsettled: count, settled: undefined });
@@ -131,12 +134,7 @@ export class NativeTransport implements Transport {
   #noteDisconnection(): void {
     this.#isDisconnected = true;
     this.#watcher?.disconnected();
-    if (!this.#watcher || this.#isReopenDue) return;
-    this.#isReopenDue = true;
-    timers.unrefTimeout(REOPEN_PAUSE_MS, () => {
-      this.#isReopenDue = false;
-      if (this.#watcher && this.#session) this.#addon.reopen(this.#session);
-    });
+    if (this.#watcher) this.#reopen.schedule();
   }
 
   #noteConnection(): void {

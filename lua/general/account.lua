@@ -48,7 +48,6 @@ local function deny(account, request, operation, answer)
     end
   end
   answer[BLOCKED_MS] = math.max(0, account.blockedUntil - now)
-  answer[WAIT_MS] = math.max(answer[WAIT_MS], answer[BLOCKED_MS])
 end
 
 local function decide(account, request, operation)

@@ -6,6 +6,7 @@ pub const VERDICT: usize = 0;
 pub const GENERATION: usize = 1;
 /// The store's time, if nothing was charged.
 pub const HIT_TIME: usize = 2;
+/// Until the cost fits, whether or not the id is blocked.
 pub const WAIT_MS: usize = 3;
 /// The index of the window with the longest wait.
 pub const DECIDING: usize = 4;

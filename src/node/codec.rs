@@ -1,5 +1,5 @@
 use super::buffer::array_buffer;
-use crate::protocol::{Codec, Output};
+use crate::protocol::Codec;
 use napi::bindgen_prelude::ToNapiValue;
 use napi::{Result, sys};
 use napi_derive::napi;
@@ -10,17 +10,14 @@ thread_local! {
     static CODEC: RefCell<Codec> = RefCell::new(Codec::new(RandomState::new().hash_one(())));
 }
 
-/// The codec's last output as one `ArrayBuffer`: how many numbers there are, those, then the bytes.
+/// The codec's last output as one `ArrayBuffer`.
 pub struct LastOutput;
 
 impl ToNapiValue for LastOutput {
     unsafe fn to_napi_value(env: sys::napi_env, _: Self) -> Result<sys::napi_value> {
-        CODEC.with_borrow(|codec| {
-            let Output { numbers, bytes } = &codec.output;
-            let count = (numbers.len() as f64).to_ne_bytes();
-            // SAFETY: the caller's `env` is valid.
-            unsafe { array_buffer(env, &[&count, bytemuck::cast_slice(numbers), bytes]) }
-        })
+        // SAFETY: the caller's `env` is valid.
+        let copy = |parts: &[&[u8]]| unsafe { array_buffer(env, parts) };
+        CODEC.with_borrow(|codec| codec.output.with_parts(copy))
     }
 }
 

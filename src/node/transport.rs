@@ -81,23 +81,12 @@ pub fn send_commands(
         slot: slot.map(|slot| slot as usize),
         is_urgent: is_urgent == Some(true),
     };
-    let commands = batch.into_commands().map_err(not_commands)?;
+    let commands = batch
+        .into_commands()
+        .map_err(|_| Error::from_reason("the bytes are not whole RESP commands"))?;
     let count = commands.len() as u32;
     session.submit(Request::Send(commands));
     Ok(count)
-}
-
-#[napi(catch_unwind)]
-pub fn count_commands(commands: &[u8]) -> Result<u32> {
-    let batch = Batch {
-        bytes: commands.into(),
-        ..Batch::default()
-    };
-    Ok(batch.into_commands().map_err(not_commands)?.len() as u32)
-}
-
-fn not_commands<Cause>(_: Cause) -> Error {
-    Error::from_reason("the bytes are not whole RESP commands")
 }
 
 #[napi(catch_unwind)]

@@ -24,6 +24,14 @@ pub struct Output {
     pub bytes: Vec<u8>,
 }
 
+impl Output {
+    /// JavaScript gets these parts in a row: how many numbers there are, those, and the bytes.
+    pub fn with_parts<T>(&self, take: impl FnOnce(&[&[u8]]) -> T) -> T {
+        let count = (self.numbers.len() as f64).to_ne_bytes();
+        take(&[&count, bytemuck::cast_slice(&self.numbers), &self.bytes])
+    }
+}
+
 pub struct Codec {
     /// Those that await replies.
     batches: Slab<Batch>,

@@ -135,6 +135,5 @@ impl<S: Meter> Account<S> {
             }
         }
         header[BLOCKED_MS] = (self.blocked_until.max(now) - now) as f64;
-        header[WAIT_MS] = header[WAIT_MS].max(header[BLOCKED_MS]);
     }
 }

@@ -1,12 +1,13 @@
 //! The commands of one `send`, which share one copy of its bytes.
 
 use super::resp::{FrameError, array_header, scalar};
-use crate::slot::{SLOTS, slot_of};
+use crate::slot::slot_of;
 use std::ops::Range;
 use std::sync::Arc;
 use tokio::time::Instant;
 
-#[derive(Default)]
+pub const SLOTS: usize = 16384;
+
 pub struct Batch {
     /// JavaScript's number for the `send`.
     pub id: u32,

@@ -1,12 +1,12 @@
 //! Asks Sentinels or cluster nodes which server holds which keys.
 
+use super::command::SLOTS;
 use super::connection::Connection;
 use super::connector::{Connector, Progress};
 use super::fault::{Fault, FaultKind};
 use super::resp::convert;
 use super::sentinel;
 use super::target::{Address, Topology};
-use crate::slot::SLOTS;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use redis::{Value, cmd};
 use std::collections::HashMap;

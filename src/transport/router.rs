@@ -1,6 +1,7 @@
 //! Gives each command to the server that holds its key, and keeps that map current.
 
 use super::command::Command;
+use super::command::SLOTS;
 use super::connector::Connector;
 use super::credentials::Answer;
 use super::discovery::SlotMap;
@@ -10,7 +11,6 @@ use super::outcomes::Outcomes;
 use super::queue::Queue;
 use super::server::{Events, Redirect, Server};
 use super::target::{Address, Topology};
-use crate::slot::SLOTS;
 use slab::Slab;
 use std::sync::Arc;
 use std::task::Context;

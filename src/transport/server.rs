@@ -276,7 +276,7 @@ fn read_redirect(reply: &[u8], from: &Address) -> Option<Redirect> {
     let (address, slot) = error.redirect_node()?;
     let (host, port) = address.rsplit_once(':')?;
     Some(Redirect {
-        slot: Some(slot.into()).filter(|&it| it < crate::slot::SLOTS)?,
+        slot: Some(slot.into()).filter(|&it| it < super::command::SLOTS)?,
         from: from.clone(),
         to: from.announced(host, port.parse().ok()?),
         is_ask: error.code() == Some("ASK"),

@@ -1,15 +1,14 @@
 // `unblock`, `reset` and `block`.
 
 import type { Command } from 'commander';
-import type { Control } from '../../model/request';
-import { BLOCK, RESET, UNBLOCK } from '../../model/request';
+import { BLOCK, type Control, RESET, UNBLOCK } from '../../model/request';
 import { Failure, MISUSED } from '../failure';
 import { examples, print } from '../output/print';
-import { escaped, grouped, quoted } from '../output/text';
-import { asJson, exactSpan, roughSpan } from '../redis/describe';
+import { escaped, exactSpan, grouped, quoted, roughSpan } from '../output/text';
+import { type Account, changeAccount, findAccounts, readAccount } from '../redis/accounts';
+import { asJson } from '../redis/describe';
 import { addIdCommand, asMiddlewareKey, type IdOptions, typedId } from '../redis/ids';
 import { endingsOf, type FoundLimiter } from '../redis/key-names';
-import { changeLog, findLogs, type Log, readLog } from '../redis/logs';
 import { secondsAsMs } from '../redis/options';
 import { describeSearch, findLimiters } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
@@ -17,12 +16,12 @@ import { type Session, withRedis } from '../redis/session';
 interface Change {
   readonly operation: Control['operation'];
   readonly blockMs?: number;
-  describe(subject: string, before: Log, after: Log): string;
+  describe(subject: string, before: Account, after: Account): string;
 }
 
-const named = ({ name, windowMs }: FoundLimiter) => `${escaped(name)} (${exactSpan(windowMs)})`;
-const blockLeft = ({ blockedUntil, now }: Log) => roughSpan((blockedUntil ?? now) - now);
-const stillCounts = ({ count }: Log) =>
+const named = ({ name, longestMs }: FoundLimiter) => `${escaped(name)} (${exactSpan(longestMs)})`;
+const blockLeft = ({ blockedUntil, now }: Account) => roughSpan((blockedUntil ?? now) - now);
+const stillCounts = ({ count }: Account) =>
   count > 0 ? `\nIts count is still ${grouped(count)}. If that is at the limit, use reset.` : '';
 
 const unblock: Change = {
@@ -50,27 +49,28 @@ const block = (blockMs: number): Change => ({
 });
 
 /** A limiter that is named can block an id that it has yet to see. */
-async function logsToBlock(session: Session, id: string): Promise<Log[]> {
+async function accountsToBlock(session: Session, id: string): Promise<Account[]> {
   const [ending] = endingsOf(id, session.connection.codec.hash);
   const limiters = await findLimiters(session, '');
-  return Promise.all(limiters.map((limiter) => readLog(session, { ...limiter, ending }, id)));
+  return Promise.all(limiters.map((limiter) => readAccount(session, { ...limiter, ending }, id)));
 }
 
-async function chooseLog(session: Session, id: string, { operation }: Change): Promise<Log> {
+async function chooseAccount(session: Session, id: string, { operation }: Change): Promise<Account> {
   const isNamed = session.options.name !== undefined;
-  let logs = await findLogs(session, id);
-  if (logs.length === 0 && operation === BLOCK && isNamed)
-    logs = await logsToBlock(session, asMiddlewareKey(id));
-  if (logs.length === 1) return logs[0];
-  if (logs.length === 0) {
+  let accounts = await findAccounts(session, id);
+  if (accounts.length === 0 && operation === BLOCK && isNamed)
+    accounts = await accountsToBlock(session, asMiddlewareKey(id));
+  if (accounts.length === 1) return accounts[0];
+  if (accounts.length === 0) {
     const remedy = isNamed
       ? '. Check the name with `list`, or add --window if that limiter has no keys yet'
       : '. To block it anyway, add --name';
     const hint = operation === BLOCK ? remedy : '';
     throw new Failure(`no limiter ${describeSearch(session)} holds ${quoted(id)}${hint}`);
   }
-  const choices = logs.map(
-    (log) => `\n  ${named(log.key)}: count ${grouped(log.count)}${log.blockedUntil ? ', blocked' : ''}`,
+  const choices = accounts.map(
+    (account) =>
+      `\n  ${named(account.key)}: count ${grouped(account.count)}${account.blockedUntil ? ', blocked' : ''}`,
   );
   const option = isNamed ? '--window' : '--name';
   throw new Failure(
@@ -81,14 +81,14 @@ async function chooseLog(session: Session, id: string, { operation }: Change): P
 
 function apply(change: Change, typed: string, options: IdOptions): Promise<void> {
   return withRedis(options, async (session) => {
-    const before = await chooseLog(session, typedId(typed, options), change);
+    const before = await chooseAccount(session, typedId(typed, options), change);
     const { id } = before;
     const subject = `${quoted(id)} under ${named(before.key)}`;
-    const result = await changeLog(session, before.key, change.operation, change.blockMs);
+    const result = await changeAccount(session, before.key, change.operation, change.blockMs);
     if (change.operation === UNBLOCK && result === 0) {
       throw new Failure(`${subject} is not blocked.${stillCounts(before)}`);
     }
-    const after = await readLog(session, before.key, id);
+    const after = await readAccount(session, before.key, id);
     print(options, [{ ...asJson(after), before: asJson(before) }], () =>
       change.describe(subject, before, after),
     );

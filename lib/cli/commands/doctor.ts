@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { RateLimiterError } from '../../common/errors';
+import { ruleFor } from '../../rules/algorithms';
 import { type Finding, failure } from '../doctor/finding';
 import { checkFeature, checkLimiting, checkScan, spareKey } from '../doctor/grants';
 import { checkRoundTrip, checkServer, checkTopology } from '../doctor/server';
@@ -54,7 +55,7 @@ function describe({ ok, checks }: { ok: boolean; checks: Finding[] }): string {
 }
 
 async function doctor(options: Options): Promise<void> {
-  const { layout, prefix = layout === 'zset' ? 'rate_limit:' : 'sl:' } = options;
+  const { layout, prefix = ruleFor({ layout }).defaultPrefix } = options;
   const checks = await withSession({ ...options, prefix }, (session) =>
     examine(session, layout).catch((thrown) => [asFinding(thrown)]),
   );

@@ -2,20 +2,20 @@ import type { Command } from 'commander';
 import { examples, print } from '../output/print';
 import { table } from '../output/table';
 import { quoted } from '../output/text';
-import { asJson, LOG_COLUMNS } from '../redis/describe';
+import { findAccounts } from '../redis/accounts';
+import { ACCOUNT_COLUMNS, asJson } from '../redis/describe';
 import { addIdCommand, type IdOptions, typedId } from '../redis/ids';
-import { findLogs } from '../redis/logs';
 import { describeSearch } from '../redis/scan';
 import { withRedis } from '../redis/session';
 
 function inspect(typed: string, options: IdOptions): Promise<void> {
   const id = typedId(typed, options);
   return withRedis(options, async (session) => {
-    const logs = await findLogs(session, id);
-    print(options, logs.map(asJson), () => {
-      if (logs.length === 0) return `No limiter ${describeSearch(session)} holds ${quoted(id)}.`;
-      const note = logs[0].id === id ? '' : `It is counted as ${quoted(logs[0].id)}.\n`;
-      return note + table(logs, LOG_COLUMNS);
+    const accounts = await findAccounts(session, id);
+    print(options, accounts.map(asJson), () => {
+      if (accounts.length === 0) return `No limiter ${describeSearch(session)} holds ${quoted(id)}.`;
+      const note = accounts[0].id === id ? '' : `It is counted as ${quoted(accounts[0].id)}.\n`;
+      return note + table(accounts, ACCOUNT_COLUMNS);
     });
   });
 }

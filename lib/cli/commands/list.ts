@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { examples, print } from '../output/print';
 import { table } from '../output/table';
-import { exactSpan } from '../redis/describe';
-import { byLimiter, type FoundLimiter, isDenials, isLog, limiterKey } from '../redis/key-names';
+import { exactSpan } from '../output/text';
+import { byLimiter, type FoundLimiter, isAccount, isDenials, limiterKey } from '../redis/key-names';
 import { addLimiterCommand } from '../redis/options';
 import { describeSearch, scan } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
@@ -15,17 +15,17 @@ interface Row extends FoundLimiter {
 async function list(session: Session): Promise<void> {
   const found = new Map<string, Row>();
   await scan(session, '', (keys) => {
-    for (const key of keys.filter((one) => isLog(one) || isDenials(one))) {
+    for (const key of keys.filter((one) => isAccount(one) || isDenials(one))) {
       const row = found.get(limiterKey(key)) ?? { ...key, ids: 0, hasDenials: false };
       found.set(limiterKey(key), row);
-      if (isLog(key)) row.ids++;
+      if (isAccount(key)) row.ids++;
       else row.hasDenials = true;
     }
   });
   const rows = [...found.values()].sort(byLimiter);
-  const json = rows.map(({ name, windowMs, ids, hasDenials }) => ({
+  const json = rows.map(({ name, longestMs, ids, hasDenials }) => ({
     name,
-    windowInSeconds: windowMs / 1000,
+    windowInSeconds: longestMs / 1000,
     ids,
     hasDenials,
   }));
@@ -34,7 +34,7 @@ async function list(session: Session): Promise<void> {
       ? `No limiter ${describeSearch(session)} has ids in Redis. --prefix takes the whole prefix, with any colon. The zset layout is not searched.`
       : table(rows, [
           { title: 'Limiter', cell: ({ name }) => name },
-          { title: 'Window', cell: ({ windowMs }) => exactSpan(windowMs), align: 'right' },
+          { title: 'Window', cell: ({ longestMs }) => exactSpan(longestMs), align: 'right' },
           { title: 'Ids', cell: ({ ids }) => ids },
           { title: 'Denials', cell: ({ hasDenials }) => (hasDenials ? 'tracked' : '-') },
         ]),

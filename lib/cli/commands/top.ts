@@ -5,10 +5,10 @@ import { wholeNumberUpTo } from '../options';
 import { examples, print, warn } from '../output/print';
 import { type Column, table } from '../output/table';
 import { counted, escaped } from '../output/text';
-import { asJson, LOG_COLUMNS } from '../redis/describe';
+import { type Account, readAccount } from '../redis/accounts';
+import { ACCOUNT_COLUMNS, asJson } from '../redis/describe';
 import { readGlob } from '../redis/ids';
-import { byLimiter, endingsOf, idOf, isLog, keyOf, keysOf } from '../redis/key-names';
-import { type Log, readLog, readLogs } from '../redis/logs';
+import { byLimiter, endingsOf, idOf, isAccount, keyOf, keysOf } from '../redis/key-names';
 import { addLimiterCommand, type RedisOptions } from '../redis/options';
 import { describeSearch, findLimiters, scan } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
@@ -20,23 +20,21 @@ interface Options extends RedisOptions {
   readonly top: number;
 }
 
-type Row = Log & { readonly denials?: number };
+type Row = Account & { readonly denials?: number };
 
-const fullestFirst = (a: Log, b: Log) =>
+const fullestFirst = (a: Account, b: Account) =>
   b.count - a.count || byLimiter(a.key, b.key) || (a.id < b.id ? -1 : 1);
 
 async function fullest(session: Session, { blocked, top }: Options, glob: RegExp): Promise<Row[]> {
-  let best: Log[] = [];
+  let best: Account[] = [];
   const unreadable = { count: 0, first: '' };
   await scan(session, '', async (keys) => {
-    const logs = await readLogs(
-      session,
-      keys.filter((key) => isLog(key) && glob.test(idOf(key))),
-    );
-    for (const { key } of logs.filter((log) => log.fault)) {
+    const matching = keys.filter((key) => isAccount(key) && glob.test(idOf(key)));
+    const accounts = await Promise.all(matching.map((key) => readAccount(session, key)));
+    for (const { key } of accounts.filter((account) => account.fault)) {
       if (unreadable.count++ === 0) unreadable.first = keyOf(session.prefix, key);
     }
-    const wanted = logs.filter((log) => (blocked ? log.blockedUntil : log.count));
+    const wanted = accounts.filter((account) => (blocked ? account.blockedUntil : account.count));
     best = [...best, ...wanted].sort(fullestFirst).slice(0, top);
   });
   if (unreadable.count > 0) {
@@ -59,7 +57,7 @@ async function mostDenied(session: Session, { top }: Options, glob: RegExp): Pro
   return Promise.all(
     best.map(async ({ limiter, id, denials }) => {
       const [ending] = endingsOf(id, connection.codec.hash);
-      return { ...(await readLog(session, { ...limiter, ending }, id)), denials };
+      return { ...(await readAccount(session, { ...limiter, ending }, id)), denials };
     }),
   );
 }
@@ -77,7 +75,7 @@ function describe(rows: readonly Row[], session: Session, { denied, blocked, mat
   // The id goes last, where a long one pushes nothing aside.
   return table<Row>(rows, [
     ...(denied ? [denials] : []),
-    ...LOG_COLUMNS,
+    ...ACCOUNT_COLUMNS,
     { title: 'Id', cell: ({ id }) => id },
   ]);
 }

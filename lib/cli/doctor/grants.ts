@@ -55,9 +55,9 @@ export async function checkLimiting(session: Session, key: string, layout: strin
   const { connection } = session;
   const refusals = await rehearse(session, key, layout);
   if (connection.transport.topology === 'cluster') await attempt(session, refusals, 'ASKING', ['ASKING']);
-  // A read that starts by asking for the time, in either of the ways that the limiter has.
+  // This only asks for the time, in either of the limiter's ways, since the script ignores a past slice.
   if (!refusals.has('EVAL') && !refusals.has('EVALSHA')) {
-    await connection.runScript('inspect', [key], ['1']).catch((thrown) => {
+    await connection.runScript('denials', [key], ['add', '-1']).catch((thrown) => {
       refusals.set('TIME', messageOf(errorOf(thrown)));
     });
   }

@@ -2,6 +2,7 @@
 
 import { DEFAULT_TIMEOUT_MS } from '../../limiter/settings';
 import { textOf } from '../../protocol/resp';
+import { log } from '../../rules/log';
 import { Colocation } from '../../store/redis/colocation';
 import { counted, grouped } from '../output/text';
 import { keysOf } from '../redis/key-names';
@@ -23,7 +24,7 @@ export async function checkTopology(session: Session): Promise<Finding> {
     const remedy = 'Give every slot a working primary.';
     return { ...ok(`${found}, with ${grouped(SLOTS - served)} slots unserved`), status: 'fail', remedy };
   }
-  const keys = keysOf(prefix, { name: 'doctor', windowMs: 1 });
+  const keys = keysOf(prefix, { rule: log, name: 'doctor', longestMs: 1 });
   const isOneServer = await new Colocation(connection, keys).includes(keys);
   return ok(
     isOneServer ? 'one server' : 'one address whose keys may lie on several servers, as behind a proxy',

@@ -45,3 +45,21 @@ export function percent(part: number, whole: number): string {
   if (share > 0 && share < 0.1) return '<0.1%';
   return share > 99.9 && share < 100 ? '>99.9%' : `${Number(share.toFixed(1))}%`;
 }
+
+const UNITS: readonly [string, number][] = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+  ['s', 1000],
+];
+
+/** In the largest unit that gives a whole number. */
+export function exactSpan(ms: number): string {
+  const [unit, size] = UNITS.find(([, one]) => ms % one === 0) ?? ['ms', 1];
+  return `${grouped(ms / size)} ${unit}`;
+}
+
+export function roughSpan(ms: number): string {
+  const [unit, size] = UNITS.find(([, one]) => ms >= 2 * one) ?? ['ms', 1];
+  return `${Math.round(ms / size)} ${unit}`;
+}

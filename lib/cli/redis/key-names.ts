@@ -1,42 +1,55 @@
 // From keys back to limiters and ids. `lib/protocol/keys.ts` goes the other way.
 
+import { MAX_SECONDS } from '../../common/input';
+import type { Naming } from '../../model/policy';
 import { Keys } from '../../protocol/keys';
+import { ALGORITHMS } from '../../rules/algorithms';
 import { log } from '../../rules/log';
+import { escapeName } from '../../rules/names';
 
-const MAX_WINDOW_MS = 366 * 24 * 3_600_000;
 /** Any id with a brace is hashed. */
 export const HASHED_ID = '{';
 
 /** Limiters that share counts are one. */
-export interface FoundLimiter {
-  readonly name: string;
-  readonly windowMs: number;
-}
+export type FoundLimiter = Omit<Naming, 'prefix'>;
 
 export interface FoundKey extends FoundLimiter {
-  /** What follows the window: `:` and an id, `#` and a hash, or `!` and the name of something that is no log. */
+  /** What follows the window: `:` and an id, `#` and a hash, or `!` and the name of something that is no id's. */
   readonly ending: string;
 }
 
 const decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
-export function keysOf(prefix: string, { name, windowMs }: FoundLimiter, hash = (_: string) => ''): Keys {
-  return new Keys({ rule: log, prefix, name, longestMs: windowMs }, hash);
+/** By the start of its keys, the rule that reads them. */
+const FORMATS = new Map(
+  Object.values(ALGORITHMS)
+    .reverse()
+    .map((rule) => [rule.keyspace('', '', 1).split(':')[0], rule]),
+);
+export const RULES = [...FORMATS.values()];
+
+export function keysOf(prefix: string, limiter: FoundLimiter, hash = (_: string) => ''): Keys {
+  return new Keys({ ...limiter, prefix }, hash);
 }
 
-export const keyOf = (prefix: string, key: FoundKey) => keysOf(prefix, key).keyspace + key.ending;
-export const isLog = ({ ending }: FoundKey) => !ending.startsWith('!');
+export const keyOf = (prefix: string, key: FoundKey) =>
+  key.rule.keyspace(prefix, key.name, key.longestMs) + key.ending;
+export const isAccount = ({ ending }: FoundKey) => !ending.startsWith('!');
 export const isDenials = ({ ending }: FoundKey) => ending.startsWith('!denials:');
 export const idOf = ({ ending }: FoundKey) => (ending.startsWith(':') ? ending.slice(1) : ending);
-export const limiterKey = ({ name, windowMs }: FoundLimiter) => `${windowMs} ${name}`;
+export const limiterKey = ({ rule, name, longestMs }: FoundLimiter) => `${rule.number} ${longestMs} ${name}`;
 
 export function byLimiter(a: FoundLimiter, b: FoundLimiter): number {
-  return a.name === b.name ? a.windowMs - b.windowMs : a.name < b.name ? -1 : 1;
+  return a.name === b.name
+    ? a.longestMs - b.longestMs || a.rule.number - b.rule.number
+    : a.name < b.name
+      ? -1
+      : 1;
 }
 
 /** How the keys of an id may end. A hash as the commands and `topDenied` show it stands for its id. */
 export function endingsOf(id: string, hash: (text: string) => string): string[] {
-  const keys = keysOf('', { name: 'any', windowMs: 1 }, hash);
+  const keys = keysOf('', { rule: log, name: 'any', longestMs: 1 }, hash);
   const ending = decoder.decode(keys.of(id)).slice(keys.keyspace.length);
   const shownHash = /(?:^|…)(#[\w-]{43})$/.exec(id)?.[1];
   return shownHash ? [shownHash, ending] : [ending];
@@ -50,19 +63,19 @@ export function readKey(prefix: string, bytes: Uint8Array): FoundKey | undefined
   } catch {
     return undefined;
   }
-  const match = /^v1:([^:]+):([1-9]\d*)([:!].*|#[\w-]{43})$/s.exec(key.slice(prefix.length));
-  if (!match) return undefined;
-  const name = match[1].replace(/%u([\da-f]{4})|%([\da-f]{2})/g, (_, long, short) =>
+  const match = /^(\w+):([^:]+):([1-9]\d*)([:!].*|#[\w-]{43})$/s.exec(key.slice(prefix.length));
+  const rule = match && FORMATS.get(match[1]);
+  if (!rule) return undefined;
+  const name = match[2].replace(/%u([\da-f]{4})|%([\da-f]{2})/g, (_, long, short) =>
     String.fromCharCode(Number.parseInt(long ?? short, 16)),
   );
-  const found = { name, windowMs: Number(match[2]), ending: match[3] };
-  return found.windowMs <= MAX_WINDOW_MS && keyOf(prefix, found) === key ? found : undefined;
+  const found = { rule, name, longestMs: Number(match[3]), ending: match[4] };
+  return found.longestMs <= 1000 * MAX_SECONDS && keyOf(prefix, found) === key ? found : undefined;
 }
 
 export const literalPattern = (text: string) => text.replace(/[*?[\]\\]/g, '\\$&');
 
 /** A pattern for SCAN that covers the keys of one name, or of all. */
 export function patternFor(prefix: string, name: string | undefined): string {
-  if (name === undefined) return `${literalPattern(prefix)}v1:*`;
-  return `${literalPattern(keysOf(prefix, { name, windowMs: 1 }).keyspace.slice(0, -1))}*`;
+  return `${literalPattern(prefix)}??:${name === undefined ? '' : `${literalPattern(escapeName(name))}:`}*`;
 }

@@ -5,7 +5,15 @@ import { RecentMap } from '../../common/recent';
 import { ErrorReply, textOf } from '../../protocol/resp';
 import { Failure } from '../failure';
 import { withProgress } from '../output/progress';
-import { byLimiter, type FoundKey, type FoundLimiter, limiterKey, patternFor, readKey } from './key-names';
+import {
+  byLimiter,
+  type FoundKey,
+  type FoundLimiter,
+  limiterKey,
+  patternFor,
+  RULES,
+  readKey,
+} from './key-names';
 import { errorOf, type Primary, type Session } from './session';
 
 const PAGE_KEYS = 1000;
@@ -37,7 +45,7 @@ export function scan(session: Session, ending: string, visit: (keys: FoundKey[])
   const seen = new RecentMap<true>(REMEMBERED_KEYS);
 
   function isWanted(key: FoundKey | undefined): key is FoundKey {
-    if (!key || key.windowMs !== (options.window ?? key.windowMs)) return false;
+    if (!key || key.longestMs !== (options.window ?? key.longestMs)) return false;
     const text = limiterKey(key) + key.ending;
     if (seen.get(text)) return false;
     seen.set(text, true);
@@ -58,13 +66,14 @@ export function scan(session: Session, ending: string, visit: (keys: FoundKey[])
   });
 }
 
-/** The limiters with a key that ends like the pattern, or the one that the options name in full. */
+/** The limiters with a key that ends like the pattern, or those that the options may name in full. */
 export async function findLimiters(session: Session, ending: string): Promise<FoundLimiter[]> {
   const { name, window } = session.options;
-  if (name !== undefined && window !== undefined) return [{ name, windowMs: window }];
+  if (name !== undefined && window !== undefined)
+    return RULES.map((rule) => ({ rule, name, longestMs: window }));
   const found = new Map<string, FoundLimiter>();
   await scan(session, ending, (keys) => {
-    for (const key of keys) found.set(limiterKey(key), { name: key.name, windowMs: key.windowMs });
+    for (const key of keys) found.set(limiterKey(key), key);
   });
   return [...found.values()].sort(byLimiter);
 }

@@ -34,6 +34,8 @@ export class Session {
   readonly options: RedisOptions;
   connection: Connection;
   primaries: Primary[] = [{ ranges: [] }];
+  /** What `accounts.ts` keeps for each limiter. */
+  readonly routes = new Map<string, unknown>();
   readonly #asCluster: Fields | undefined;
 
   constructor(options: RedisOptions) {

@@ -1,8 +1,8 @@
 // A replay's report, for people.
 
 import { type Column, table } from '../output/table';
-import { counted, escaped, grouped, percent, shortened } from '../output/text';
-import { DAY, describeDuration, MINUTE } from './limit';
+import { counted, escaped, exactSpan, grouped, percent, shortened } from '../output/text';
+import { DAY, MINUTE } from './limit';
 import type { Input, Skips } from './read';
 import type { Report } from './report';
 
@@ -12,7 +12,7 @@ const BAR_WIDTH = 36;
 const ID_WIDTH = 48;
 
 const msOf = (window: Window) => Math.round(window.windowInSeconds * 1000);
-const policyOf = (window: Window) => `${grouped(window.limit)} per ${describeDuration(msOf(window))}`;
+const policyOf = (window: Window) => `${grouped(window.limit)} per ${exactSpan(msOf(window))}`;
 const moment = (iso: string, length = 19) => iso.slice(0, length).replace('T', ' ');
 const hasIds = (report: Report) => report.inputs.some(({ id }) => id.length > 0);
 const hasCosts = (report: Report) => report.inputs.some(({ cost }) => cost.length > 0);
@@ -56,7 +56,7 @@ function mostDenied(report: Report): string | undefined {
     { title: 'Denied', cell: ({ denied }) => denied },
     { title: 'Share', cell: ({ denied, requests }) => percent(denied, requests), align: 'right' },
     ...report.windows.map((window, index) => ({
-      title: `Peak in ${describeDuration(msOf(window))}`,
+      title: `Peak in ${exactSpan(msOf(window))}`,
       cell: ({ peakUse }: Report['topDenied'][number]) => peakUse[index],
     })),
   ]);
@@ -68,7 +68,7 @@ function chart({ timeline: { stepMs, steps } }: Report): string {
     mark.repeat(count && Math.max(1, Math.round((BAR_WIDTH * count) / tallest)));
   const length = stepMs >= DAY ? 10 : stepMs >= MINUTE ? 16 : 19;
   return table(steps, [
-    { title: `Each ${describeDuration(stepMs)}, UTC`, cell: ({ from }) => moment(from, length) },
+    { title: `Each ${exactSpan(stepMs)}, UTC`, cell: ({ from }) => moment(from, length) },
     { title: 'Allowed', cell: ({ allowed }) => allowed },
     { title: 'Denied', cell: ({ denied }) => denied },
     { title: '░ allowed  █ denied', cell: ({ allowed, denied }) => bar('░', allowed) + bar('█', denied) },

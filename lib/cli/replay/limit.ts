@@ -2,14 +2,13 @@
 
 import { InvalidArgumentError } from 'commander';
 import { MAX_UNITS } from '../../common/input';
-import { grouped } from '../output/text';
+import { MAX_WINDOWS } from '../../limiter/settings';
 
 export interface Limit {
   readonly limit: number;
   readonly ms: number;
 }
 
-const MAX_WINDOWS = 8;
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
@@ -50,10 +49,4 @@ export function addLimit(text: string, earlier: Limit[] = []): Limit[] {
   if (earlier.length === MAX_WINDOWS)
     throw new InvalidArgumentError(`A policy has up to ${MAX_WINDOWS} windows.`);
   return [...earlier, readLimit(text)];
-}
-
-export function describeDuration(ms: number): string {
-  const units = Object.entries({ d: DAY, h: HOUR, min: MINUTE, s: SECOND });
-  const [name, size] = units.find(([, unitMs]) => ms % unitMs === 0) ?? ['ms', 1];
-  return `${grouped(ms / size)} ${name}`;
 }

@@ -2,7 +2,8 @@ import { Warnings } from '../../common/warnings';
 import { ANSWER } from '../../engine/engine';
 import { readDecision } from '../../model/decision';
 import type { Platform } from '../../platform/platform';
-import type { Backend, StoreContext } from '../store';
+import type { Backend } from '../backend';
+import type { StoreContext } from '../store';
 import { Sharing, testMode } from './sharing';
 import { MemoryTable } from './table';
 
@@ -36,7 +37,6 @@ export function openMemory({ platform, policy }: StoreContext): Backend {
     target: sharing.target,
     keyspace: () => table.name,
     fallbackName: () => table.name,
-    openGroup: () => undefined,
     ready: () => table.open(),
     close: () => sharing.isShared || table.clear(),
     gauges: () => ({ storeErrors: 0, pending: 0, ...table.gauges(), unwritten: 0, dropped: 0 }),

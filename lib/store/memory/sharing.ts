@@ -1,8 +1,7 @@
 // Counts in memory are private to their limiter, unless it is in a scope: one app, or the tests under `useMemory`.
 // There they are shared as they would be in Redis.
 
-import type { Policy } from '../../model/policy';
-import { keyspaceOf } from '../../model/policy';
+import { keyspaceOf, type Policy } from '../../model/policy';
 import type { Platform } from '../../platform/platform';
 import type { Destination } from '../../transport/transport';
 

@@ -1,5 +1,6 @@
 // What Redis has yet to take from the limiters of this process that share counts. It is tried every second.
 
+import { Chore } from '../../common/chore';
 import { weightOf } from '../../common/recent';
 import { warn } from '../../common/warnings';
 import { identityOf, WeakValues } from '../../common/weak';
@@ -48,13 +49,14 @@ export class Backlog {
   #stopWatchingExit: (() => void) | undefined;
   /** Writes that expire in one turn share a warning. */
   readonly #expired: Write[] = [];
-  #isRetryDue = false;
+  readonly #retry: Chore;
   #round: Promise<void> = Promise.resolve();
 
   constructor(platform: Platform, name: string, clock: Clock) {
     this.#platform = platform;
     this.#name = name;
     this.#clock = clock;
+    this.#retry = new Chore(platform.timers, RETRY_MS, () => this.sendAll().then(() => this.#weight > 0));
   }
 
   has(id: string): boolean {
@@ -79,7 +81,7 @@ export class Backlog {
     this.#weight += weightOf(write.id);
     this.gauges.unwritten += unitsOf(write);
     this.#stopWatchingExit ??= this.#platform.beforeExit(() => this.#finish('the process is ending'));
-    if (!this.#isRetryDue) this.#retryLater();
+    this.#retry.schedule();
     if (this.#weight > CAPACITY)
       this.#drop(first(DROPPED_AT_ONCE, this.#byToken.values()), `${CAPACITY} writes already wait for it`);
   }
@@ -144,15 +146,6 @@ export class Backlog {
     }
     // Another limiter may have taken over meanwhile.
     if (this.#writer === writer) this.#drop([...this.#byToken.values()], cause);
-  }
-
-  #retryLater(): void {
-    this.#isRetryDue = true;
-    this.#platform.timers.unrefTimeout(RETRY_MS, async () => {
-      await this.sendAll();
-      this.#isRetryDue = false;
-      if (this.#weight > 0) this.#retryLater();
-    });
   }
 
   /** Resolves to the failure, if there was one. */

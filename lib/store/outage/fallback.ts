@@ -1,11 +1,10 @@
 // The counts of `onStoreError: 'memory'`, one set for all of a process's limiters that share theirs in Redis.
 
-import type { Timers } from '../../common/timers';
+import { Chore } from '../../common/chore';
 import { identityOf, WeakValues } from '../../common/weak';
 import { chargeOf, readDecision } from '../../model/decision';
-import { BLOCKED_MS, WAIT_MS } from '../../model/numbers';
-import type { Policy } from '../../model/policy';
-import { isBudget } from '../../model/policy';
+import { WAIT_MS } from '../../model/numbers';
+import { isBudget, type Policy } from '../../model/policy';
 import type { Control, Correction, DecisionRequest } from '../../model/request';
 import { isCorrection, OVERDRAW, PEEK, RESET, UNBLOCK } from '../../model/request';
 import type { Platform } from '../../platform/platform';
@@ -27,16 +26,15 @@ export class Fallback {
   readonly backlogs = new WeakValues<string, Backlog>();
   /** Whether the present outage has had its warning. */
   hasWarned = false;
-  readonly #timers: Timers;
   readonly #start: OutageStart;
   /** Only a budget has one. */
   readonly #ration: Ration | undefined;
-  #isKept = false;
-  #wasUsed = false;
+  readonly #keepAlive: Chore;
 
   private constructor(platform: Platform, policy: Policy) {
     this.table = new MemoryTable(platform, policy);
-    this.#timers = platform.timers;
+    const knowsIds = () => this.table.keys > 0 || !this.#start.isEmpty || this.#ration?.isEmpty === false;
+    this.#keepAlive = new Chore(platform.timers, KEEP_MS, knowsIds);
     this.#start = new SubtractingStart(platform, policy, this.table);
     if (isBudget(policy)) this.#ration = new Ration(platform, policy);
   }
@@ -49,14 +47,7 @@ export class Fallback {
 
   /** Keeps this alive for as long as it knows anything, since an app may make a limiter for each request. */
   keep(): void {
-    this.#wasUsed = true;
-    if (this.#isKept) return;
-    [this.#isKept, this.#wasUsed] = [true, false];
-    this.#timers.unrefTimeout(KEEP_MS, () => {
-      this.#isKept = false;
-      const knowsIds = this.table.keys > 0 || !this.#start.isEmpty || this.#ration?.isEmpty === false;
-      if (this.#wasUsed || knowsIds) this.keep();
-    });
+    this.#keepAlive.schedule();
   }
 
   /** Takes note of Redis's answer. */
@@ -96,7 +87,7 @@ export class Fallback {
     const answer = this.#start.decide(id, asked, allowance !== undefined);
     // A cost that is too large only for this process's share fits once Redis is back.
     if (!Number.isFinite(answer[WAIT_MS]) && request.cost <= Math.min(...request.limits))
-      answer[WAIT_MS] = Math.max(OUTAGE_RETRY_MS, answer[BLOCKED_MS]);
+      answer[WAIT_MS] = OUTAGE_RETRY_MS;
     if (allowance) applyAllowance(answer, asked, allowance);
     return readDecision(id, request, answer, 0, true);
   }

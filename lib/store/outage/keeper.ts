@@ -16,10 +16,9 @@ import {
   TOO_OLD,
 } from '../../model/request';
 import type { Decision } from '../../public';
-import type { Connection } from '../redis/connection';
 import type { RedisStore } from '../redis/store';
 import type { MaybePromise } from '../store';
-import type { Backlog, Writer } from './backlog';
+import { Backlog, type Writer } from './backlog';
 import type { Fallback } from './fallback';
 import type { Outage } from './state';
 import { send } from './write';
@@ -28,50 +27,36 @@ import { send } from './write';
 const HITS_PER_WINDOW = 60;
 
 export class Keeper implements Writer {
-  readonly redis: RedisStore;
   readonly backlog: Backlog;
-  readonly #connection: Connection;
-  readonly #outage: Outage;
-  readonly #fallback: Fallback;
   readonly #calls = new PendingCount();
 
   constructor(
-    redis: RedisStore,
-    connection: Connection,
-    outage: Outage,
-    fallback: Fallback,
-    backlog: Backlog,
+    readonly redis: RedisStore,
+    readonly outage: Outage,
+    readonly fallback: Fallback,
   ) {
-    this.redis = redis;
-    this.#connection = connection;
-    this.#outage = outage;
-    this.#fallback = fallback;
-    this.backlog = backlog;
+    const { platform, policy } = redis.context;
+    const open = () => new Backlog(platform, policy.name, fallback.table.clock);
+    this.backlog = fallback.backlogs.getOrCreate(redis.target, open);
   }
 
   get isRedisExpected(): boolean {
-    return this.#connection.presence.isKnown;
+    return this.redis.connection.presence.isKnown;
   }
 
   /** Whether usage is kept for the id, and Redis could take it now. */
   isBehind(id: string): boolean {
-    return this.backlog.has(id) && this.#connection.transport.isHealthy;
+    return this.backlog.has(id) && this.redis.connection.transport.isHealthy;
   }
 
   /** Tries to write the id's kept usage before the call, so that Redis's answer includes it. */
-  async afterCatchUp<Result>(id: string, call: () => MaybePromise<Result>): Promise<Result> {
-    this.#calls.begin();
-    try {
-      await this.backlog.catchUp(id, this);
-      return await call();
-    } finally {
-      this.#calls.end();
-    }
+  afterCatchUp<Result>(id: string, call: () => MaybePromise<Result>): Promise<Result> {
+    return this.#calls.during(() => this.backlog.catchUp(id, this).then(call));
   }
 
   /** Keeps what a budget admitted without Redis. */
   keepAdmission(id: string, request: DecisionRequest, decision: Decision): void {
-    const at = this.#fallback.noteAdmission(id, request);
+    const at = this.fallback.noteAdmission(id, request);
     const { rule, longestMs } = request.policy;
     const partOf = (time: number) => Math.floor((time * HITS_PER_WINDOW) / longestMs);
     const newest = rule.hasForeignKeys ? undefined : this.backlog.newestHitOf(id);
@@ -84,35 +69,28 @@ export class Keeper implements Writer {
   keepChange(id: string, failed: Correction, hit?: LateHit): void {
     const first = failed.once ?? firstTry(failed);
     const once: Once = first.kind === 'receipt' ? first : { ...first, kind: 'retry' };
-    const until = this.#fallback.table.clock.now() + once.ms;
+    const until = this.fallback.table.clock.now() + once.ms;
     const write = { id: detached(id), token: once.token, request: { ...failed, once }, hit, until };
     this.backlog.keep(write, this);
   }
 
   /** Makes a refund or an overdraft now, or keeps it if it may wait. */
-  async correct(id: string, request: Correction): Promise<number> {
+  correct(id: string, request: Correction): Promise<number> {
     const { admission, once } = request;
-    if (once && this.backlog.find(once.token)) return SETTLED_BEFORE;
-    this.#calls.begin();
-    try {
-      if (!admission) return await this.#make(id, request, undefined);
+    return this.#calls.during(async () => {
+      if (once && this.backlog.find(once.token)) return SETTLED_BEFORE;
+      if (!admission) return this.#make(id, request, undefined);
       const result = await this.#correctAdmission(id, request, admission.hit);
       const isInFallback = admission.isLocal && request.policy.onStoreError === 'memory';
-      if (isInFallback && result >= 0) this.#fallback.change(id, { ...request, once: undefined });
+      if (isInFallback && result >= 0) this.fallback.change(id, { ...request, once: undefined });
       return result;
-    } finally {
-      this.#calls.end();
-    }
+    });
   }
 
-  /** Tries once to write what is kept, and drops nothing. */
-  async flush(): Promise<void> {
-    await this.backlog.sendAll();
-  }
-
-  /** Resolves once no call is left that may yet ask Redis or keep something. */
-  drain(): Promise<void> {
-    return this.#calls.drain();
+  /** Resolves once no call is left that awaits Redis, may yet ask it, or may keep something. */
+  async drain(): Promise<void> {
+    await this.#calls.drain();
+    await this.redis.calls.drain();
   }
 
   #keepHit(id: string, request: DecisionRequest, at: number): LateHit {
@@ -125,7 +103,7 @@ export class Keeper implements Writer {
 
   #correctAdmission(id: string, request: Correction, hit: LateHit): number | Promise<number> {
     const { operation, cost, once } = request;
-    const now = this.#fallback.table.clock.now();
+    const now = this.fallback.table.clock.now();
     if (once?.kind === 'receipt' && hit.at + once.ms <= now) return TOO_OLD;
     const units = operation === OVERDRAW ? cost : -cost;
     if (once?.kind !== 'receipt' && this.backlog.resize(this.backlog.find(hit.token), units, now))
@@ -139,9 +117,9 @@ export class Keeper implements Writer {
     const request = { ...given, once };
     const isNoted = !hit && request.policy.onStoreError === 'memory';
     try {
-      const now = hit ? this.#fallback.table.clock.now() : 0;
-      const units = await this.#outage.watch(send(this.redis, { id, request, hit }, now), false);
-      if (isNoted) this.#fallback.noteCorrection(id, request, units);
+      const now = hit ? this.fallback.table.clock.now() : 0;
+      const units = await this.outage.watch(send(this.redis, { id, request, hit }, now), false);
+      if (isNoted) this.fallback.noteCorrection(id, request, units);
       return units;
     } catch (failure) {
       if (!request.mayWait) throw failure;
@@ -149,7 +127,7 @@ export class Keeper implements Writer {
       if (this.backlog.find(once.token)) return SETTLED_BEFORE;
       this.keepChange(id, request, hit);
       // Only Redis knows whether a refund's hit is still there.
-      if (isNoted && request.operation === OVERDRAW) this.#fallback.noteCorrection(id, request, request.cost);
+      if (isNoted && request.operation === OVERDRAW) this.fallback.noteCorrection(id, request, request.cost);
       return request.cost;
     }
   }

@@ -16,24 +16,25 @@ import {
 } from '../../model/request';
 import type { Decision } from '../../public';
 import type { StoreFailure } from '../failure';
+import type { RedisStore } from '../redis/store';
 import type { MaybePromise, Store } from '../store';
 import { type Fallback, OUTAGE_RETRY_MS } from './fallback';
 import type { Keeper } from './keeper';
 import type { Outage } from './state';
 
 export class OutagePolicy implements Store {
-  readonly #store: Store;
+  readonly #store: RedisStore;
   readonly #onStoreError: Policy['onStoreError'];
   readonly #outage: Outage;
   readonly #fallback: Fallback;
   readonly #keeper: Keeper;
 
-  constructor(keeper: Keeper, policy: Policy, outage: Outage, fallback: Fallback) {
+  constructor(keeper: Keeper) {
     this.#store = keeper.redis;
     this.#keeper = keeper;
-    this.#onStoreError = policy.onStoreError;
-    this.#outage = outage;
-    this.#fallback = fallback;
+    this.#onStoreError = keeper.redis.context.policy.onStoreError;
+    this.#outage = keeper.outage;
+    this.#fallback = keeper.fallback;
   }
 
   decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
@@ -48,7 +49,7 @@ export class OutagePolicy implements Store {
   }
 
   #ask(id: string, request: DecisionRequest): Promise<Decision> {
-    return (this.#store.decide(id, request) as Promise<Decision>).then(
+    return this.#store.decide(id, request).then(
       (decision) => {
         if (this.#onStoreError === 'memory') this.#fallback.noteDecision(id, request, decision);
         this.#outage.noteAnswer(
@@ -91,12 +92,12 @@ export class OutagePolicy implements Store {
     const isNoted = (request: DecisionRequest) => this.#onStoreError === 'memory' && isBudget(request.policy);
     return {
       decide: (id, request) =>
-        (this.#store.decide(id, request) as Promise<Decision>).then((decision) => {
+        this.#store.decide(id, request).then((decision) => {
           if (decision.allowed && isNoted(request)) this.#fallback.noteDecision(id, request, decision);
           return decision;
         }),
       change: (id, request) =>
-        (this.#store.change(id, request) as Promise<number>).catch((failure: StoreFailure) => {
+        this.#store.change(id, request).catch((failure: StoreFailure) => {
           if (!failure.mayHaveRun && isCorrection(request)) this.#keeper.keepChange(id, request);
           throw failure;
         }),

@@ -3,8 +3,7 @@
 import { shareOf } from '../../common/share';
 import { ALLOWED, COUNT, DENIED, LIMIT, usageAt, VERDICT, WAIT_MS } from '../../model/numbers';
 import { BUDGET_MS, type Policy } from '../../model/policy';
-import type { Correction, DecisionRequest } from '../../model/request';
-import { charges, OVERDRAW } from '../../model/request';
+import { type Correction, charges, type DecisionRequest, OVERDRAW } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import { Tally } from './tally';
 

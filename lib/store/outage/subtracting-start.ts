@@ -18,8 +18,7 @@ import {
   VERDICT,
   WAIT_MS,
 } from '../../model/numbers';
-import type { Policy } from '../../model/policy';
-import { isBudget } from '../../model/policy';
+import { isBudget, type Policy } from '../../model/policy';
 import type { Control, Correction, DecisionRequest } from '../../model/request';
 import { PEEK, RESET, UNBLOCK } from '../../model/request';
 import type { Platform } from '../../platform/platform';
@@ -28,8 +27,7 @@ import type { MemoryTable } from '../memory/table';
 import { KnownIds } from './known-ids';
 import { LastCounts } from './last-counts';
 import { stepsAfter, unitsAt, usageOf, withChange } from './last-known-usage';
-import type { OutageStart } from './start';
-import { isWorthRemembering } from './start';
+import { isWorthRemembering, type OutageStart } from './start';
 
 export class SubtractingStart implements OutageStart {
   readonly #table: MemoryTable;
@@ -100,7 +98,6 @@ export class SubtractingStart implements OutageStart {
       const waitMs = Math.max(Math.ceil(time - now), ask(PEEK, time)[WAIT_MS]);
       answer[WAIT_MS] = Math.min(answer[WAIT_MS], waitMs);
     }
-    answer[WAIT_MS] = Math.max(answer[WAIT_MS], answer[BLOCKED_MS]);
 
     for (const [index, { ms }] of windows.entries()) {
       const [usage, spent] = [usageAt(index), unitsAt(known, ms, now)];

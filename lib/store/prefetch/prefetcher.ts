@@ -1,6 +1,7 @@
 // Admits the calls of busy ids from units that were charged ahead. It denies nothing: every other
 // call goes to the store that it wraps. docs/prefetching.md says why the limit still holds.
 
+import { Chore } from '../../common/chore';
 import { ExpiringMap } from '../../common/expiring';
 import { detached, weightOf } from '../../common/recent';
 import type { Timers } from '../../common/timers';
@@ -9,9 +10,9 @@ import type { Policy } from '../../model/policy';
 import type { Control, Correction, DecisionRequest } from '../../model/request';
 import { isCorrection, isPlainConsume, OVERDRAW, RESET } from '../../model/request';
 import type { Decision } from '../../public';
-import type { Backend, MaybePromise, Store, StoreContext } from '../store';
+import type { Backend } from '../backend';
+import type { MaybePromise, Store, StoreContext } from '../store';
 import { Lot } from './lot';
-import { Orders } from './orders';
 import { halfOf, leastLot, mostHeld, Stock, type Usage } from './stock';
 import { Supplier } from './supplier';
 
@@ -19,6 +20,8 @@ import { Supplier } from './supplier';
 const CAPACITY = 10_000;
 /** How long an id is left alone after a charge ahead that was of no use. */
 const PAUSE_MS = 1000;
+/** Orders wait a quarter of the time that a lot has left when the next is ordered, and no longer than this. */
+const [ORDER_ROUNDS_PER_LIFE, MAX_ORDER_DELAY_MS] = [32, 50];
 const SWEEPS_PER_LIFE = 4;
 const MAX_SWEEP_PAUSE_MS = 1000;
 
@@ -48,9 +51,11 @@ class Prefetcher implements Store {
   readonly #seen: ExpiringMap<Usage & { readonly until: number }>;
   readonly #paused: ExpiringMap<{ readonly until: number }>;
   readonly #stocks = new Map<string, Stock>();
-  readonly #orders: Orders;
+  /** Orders for lots go together, since Redis pays far more for a command than for one more call in it. */
+  readonly #orders = new Map<Stock, DecisionRequest>();
+  readonly #ordering: Chore;
+  readonly #sweeping: Chore;
   #weight = 0;
-  #isSweepDue = false;
 
   constructor(store: Store, supplier: Supplier, policy: Policy, timers: Timers) {
     this.#store = store;
@@ -59,9 +64,16 @@ class Prefetcher implements Store {
     this.#timers = timers;
     this.#seen = new ExpiringMap(CAPACITY, timers);
     this.#paused = new ExpiringMap(CAPACITY, timers);
-    this.#orders = new Orders(timers, policy.prefetchMs, (stock, request) =>
-      this.#restock(stock, request, 0, timers.now()),
+    this.#ordering = new Chore(
+      timers,
+      Math.min(policy.prefetchMs / ORDER_ROUNDS_PER_LIFE, MAX_ORDER_DELAY_MS),
+      () => {
+        for (const [stock, request] of this.#orders) this.#restock(stock, request, 0, timers.now());
+        this.#orders.clear();
+      },
     );
+    const sweepMs = Math.min(policy.prefetchMs / SWEEPS_PER_LIFE, MAX_SWEEP_PAUSE_MS);
+    this.#sweeping = new Chore(timers, sweepMs, () => this.#sweep(timers.now()));
   }
 
   decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
@@ -123,7 +135,7 @@ class Prefetcher implements Store {
     this.#seen.delete(id);
     this.#stocks.set(stock.id, stock);
     this.#weight += weightOf(id);
-    this.#sweepLater();
+    this.#sweeping.schedule();
     return stock;
   }
 
@@ -171,8 +183,9 @@ class Prefetcher implements Store {
   /** Orders a lot in the next round, or at once if the id has ordered one already. */
   #reorder(stock: Stock, request: DecisionRequest, unitsInFlight: number, now: number): void {
     if (stock.isAsking) return;
-    if (this.#orders.cancel(stock)) this.#restock(stock, request, unitsInFlight, now);
-    else this.#orders.place(stock, request);
+    if (this.#orders.delete(stock)) this.#restock(stock, request, unitsInFlight, now);
+    else this.#orders.set(stock, request);
+    if (this.#orders.size > 0) this.#ordering.schedule();
   }
 
   #restock(stock: Stock, request: DecisionRequest, unitsInFlight: number, now: number): void {
@@ -216,7 +229,7 @@ class Prefetcher implements Store {
     const stock = this.#stocks.get(id);
     if (stock === undefined) return;
     this.#stocks.delete(id);
-    this.#orders.cancel(stock);
+    this.#orders.delete(stock);
     this.#weight -= weightOf(id);
     const lots = stock.remove(() => true);
     this.#supplier.giveBack(id, lots);
@@ -227,18 +240,12 @@ class Prefetcher implements Store {
     this.#paused.set(id, { until: this.#timers.now() + ms });
   }
 
-  #sweepLater(): void {
-    if (this.#isSweepDue) return;
-    this.#isSweepDue = true;
-    const { prefetchMs } = this.#policy;
-    this.#timers.unrefTimeout(Math.min(prefetchMs / SWEEPS_PER_LIFE, MAX_SWEEP_PAUSE_MS), () => {
-      const now = this.#timers.now();
-      for (const stock of this.#stocks.values()) {
-        if (now - stock.lastCallAt >= prefetchMs && !stock.isAsking) this.#release(stock.id);
-        else this.#expire(stock, now);
-      }
-      this.#isSweepDue = false;
-      if (this.#stocks.size > 0) this.#sweepLater();
-    });
+  /** Returns whether any stock is left. */
+  #sweep(now: number): boolean {
+    for (const stock of this.#stocks.values()) {
+      if (now - stock.lastCallAt >= this.#policy.prefetchMs && !stock.isAsking) this.#release(stock.id);
+      else this.#expire(stock, now);
+    }
+    return this.#stocks.size > 0;
   }
 }

@@ -3,8 +3,7 @@
 
 import { PendingCount } from '../../common/pending-count';
 import type { Policy } from '../../model/policy';
-import type { DecisionRequest } from '../../model/request';
-import { CONSUME, plainRequest, REFUND } from '../../model/request';
+import { CONSUME, type DecisionRequest, plainRequest, REFUND } from '../../model/request';
 import type { Decision } from '../../public';
 import type { MaybePromise, Store } from '../store';
 import type { Lot } from './lot';
@@ -42,11 +41,6 @@ export class Supplier {
   }
 
   #track<Result>(call: MaybePromise<Result>, then?: (result?: Result) => void): void {
-    const end = (result?: Result) => {
-      then?.(result);
-      this.calls.end();
-    };
-    this.calls.begin();
-    Promise.resolve(call).then(end, () => end());
+    void this.calls.during(() => Promise.resolve(call).then(then, () => then?.()));
   }
 }

@@ -3,16 +3,15 @@
 import { RateLimiterError } from '../../common/errors';
 import { WeakValues } from '../../common/weak';
 import type { Policy } from '../../model/policy';
-import type { DecisionRequest } from '../../model/request';
-import { ACQUIRE, CHECK, RESET } from '../../model/request';
+import { ACQUIRE, CHECK, type DecisionRequest, RESET } from '../../model/request';
 import { MAX_CALLS } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
 import { StoreFailure } from '../failure';
 import type { MaybePromise } from '../store';
-import type { Batch, Call } from './call';
+import type { Call } from './call';
 import { Colocation } from './colocation';
 import type { Connection } from './connection';
-import { DeadlineWatcher } from './deadlines';
+import { type Batch, DeadlineWatcher } from './deadlines';
 import { launch } from './flight';
 
 /** The larger size bounds how long one script call holds Redis. */
@@ -31,7 +30,7 @@ async function dissolveUnless(isTogether: MaybePromise<boolean>, calls: readonly
 }
 
 export class Batcher {
-  readonly colocation: Colocation;
+  readonly #colocation: Colocation;
   readonly #connection: Connection;
   readonly #deadlines: DeadlineWatcher;
   #calls: Call[] = [];
@@ -46,7 +45,7 @@ export class Batcher {
 
   private constructor(connection: Connection, keys: Keys, maxWaitMs: number) {
     this.#connection = connection;
-    this.colocation = new Colocation(connection, keys);
+    this.#colocation = new Colocation(connection, keys);
     this.#deadlines = new DeadlineWatcher(connection, maxWaitMs);
   }
 
@@ -81,7 +80,7 @@ export class Batcher {
       return;
     }
     if (this.#calls.length + calls.length > MAX_BATCH) this.#flush();
-    const isTogether = this.colocation.holdsGroup(calls);
+    const isTogether = this.#colocation.holdsGroup(calls);
     if (isTogether !== true) this.#groupChecks.push(dissolveUnless(isTogether, calls));
     for (const call of calls) this.#add(call);
     this.#schedule(calls.length);
@@ -126,7 +125,7 @@ export class Batcher {
   #flushUrgent(): void {
     const calls = this.#urgentCalls.splice(0);
     const batch = this.#deadlines.watch(calls, this.#connection.timers.now(), true);
-    launch(this.#connection, batch, this.#mayShareCommand(calls) !== true);
+    launch(batch, this.#mayShareCommand(calls) !== true);
   }
 
   #flush(): void {
@@ -140,21 +139,21 @@ export class Batcher {
     const batch = this.#deadlines.watch(calls, this.#startedAt, false);
     const mayShare = this.#mayShareCommand(calls);
     if (typeof mayShare === 'boolean' && !this.#lastHeld && !writingBack && this.#groupChecks.length === 0)
-      launch(this.#connection, batch, !mayShare);
+      launch(batch, !mayShare);
     else
       this.#hold(batch, Promise.all([mayShare, ...this.#groupChecks.splice(0), writingBack, this.#lastHeld]));
   }
 
   #mayShareCommand(calls: readonly Call[]): MaybePromise<boolean> {
     const [{ id, keys }] = calls;
-    return calls.every((call) => call.id === id && call.keys === keys) || this.colocation.allowsBatch(calls);
+    return calls.every((call) => call.id === id && call.keys === keys) || this.#colocation.allowsBatch(calls);
   }
 
   /** Any false among the `findings` means that the keys may not share a command. */
   #hold(batch: Batch, findings: Promise<unknown[]>): void {
     const held: Promise<void> = findings.then((all) => {
       if (this.#lastHeld === held) this.#lastHeld = undefined;
-      if (batch.calls.length > 0) launch(this.#connection, batch, all.includes(false));
+      if (batch.calls.length > 0) launch(batch, all.includes(false));
     });
     this.#lastHeld = held;
   }

@@ -20,13 +20,3 @@ export interface Call {
   readonly reject: (failure: StoreFailure) => void;
   isSettled: boolean;
 }
-
-/** Calls that were made at about one time. Retries may send them in several parts. */
-export interface Batch {
-  readonly calls: readonly Call[];
-  /** By the timers' clock. No call is sent after it. */
-  readonly deadline: number;
-  readonly isUrgent: boolean;
-  answer(call: Call, answer: Float64Array, at: number): void;
-  fail(call: Call, failure: StoreFailure): void;
-}

@@ -47,11 +47,6 @@ export class Colocation {
     return !this.#isEarly && this.includes(this.#own);
   }
 
-  /** Whether a group with keys of `other` is worth a try. `holdsGroup` has the last word. */
-  allowsGroup(other: Keys): boolean {
-    return this.#isEarly || this.includes(other) !== false;
-  }
-
   /** Whether these very keys lie on one server. */
   holdsGroup(calls: readonly Call[]): MaybePromise<boolean> {
     if (calls.length < 2) return true;

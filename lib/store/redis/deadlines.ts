@@ -2,13 +2,15 @@
 
 import { RateLimiterError } from '../../common/errors';
 import { StoreFailure } from '../failure';
-import type { Batch, Call } from './call';
+import type { Call } from './call';
 import type { Connection } from './connection';
 
 /** The timer keeps the connection from being collected, so it must not run for long. */
 const MAX_PAUSE_MS = 250;
 
-class WatchedBatch implements Batch {
+/** Calls that were made at about one time. Retries may send them in several parts. */
+export class Batch {
+  /** By the timers' clock. No call is sent after it. */
   readonly deadline: number;
   /** It has waited past the timeout, and not because the event loop was busy. */
   isLate = false;
@@ -61,7 +63,7 @@ class WatchedBatch implements Batch {
 
 export class DeadlineWatcher {
   /** Oldest first. */
-  readonly batches = new Set<WatchedBatch>();
+  readonly batches = new Set<Batch>();
   #overdue: StoreFailure | undefined;
   #isWatching = false;
 
@@ -77,7 +79,7 @@ export class DeadlineWatcher {
   }
 
   watch(calls: readonly Call[], startedAt: number, isUrgent: boolean): Batch {
-    const batch = new WatchedBatch(this, calls, startedAt, isUrgent);
+    const batch = new Batch(this, calls, startedAt, isUrgent);
     this.batches.add(batch);
     if (!this.#isWatching) this.#lookIn(Math.min(this.maxWaitMs, this.connection.timeoutMs));
     return batch;

@@ -7,21 +7,24 @@ import { ANSWER, COMMAND_ERROR, OUT_OF_STEP, type Output } from '../../protocol/
 import { textOf } from '../../protocol/resp';
 import type { Receiver } from '../../transport/transport';
 import { StoreFailure } from '../failure';
-import type { Batch, Call } from './call';
+import type { Call } from './call';
 import type { Attempt, Connection } from './connection';
+import type { Batch } from './deadlines';
 
-export function launch(connection: Connection, batch: Batch, oneKeyPerCommand: boolean): void {
-  send(connection, batch, batch.calls, { oneKeyPerCommand, withSource: 0, tries: 1 });
+const isUnsettled = (call: Call) => !call.isSettled;
+
+export function launch(batch: Batch, oneKeyPerCommand: boolean): void {
+  send(batch, batch.calls, { oneKeyPerCommand, withSource: 0, tries: 1 });
 }
 
-function send(connection: Connection, batch: Batch, calls: readonly Call[], attempt: Attempt): void {
+function send(batch: Batch, calls: readonly Call[], attempt: Attempt): void {
   let from = 0;
   for (let to = 1; to <= calls.length; to++) {
     const isWhole =
       to === calls.length ||
       (attempt.oneKeyPerCommand && calls[to].request.group !== calls[from].request.group);
     if (!isWhole) continue;
-    new Flight(connection, batch, to - from === calls.length ? calls : calls.slice(from, to), attempt);
+    new Flight(batch, to - from === calls.length ? calls : calls.slice(from, to), attempt);
     from = to;
   }
 }
@@ -36,7 +39,8 @@ class Flight implements Receiver {
   readonly #layout: Float64Array;
   #unanswered: number;
 
-  constructor(connection: Connection, batch: Batch, calls: readonly Call[], attempt: Attempt) {
+  constructor(batch: Batch, calls: readonly Call[], attempt: Attempt) {
+    const { connection } = batch.watcher;
     this.#connection = connection;
     this.#batch = batch;
     this.#calls = calls;
@@ -97,7 +101,9 @@ class Flight implements Receiver {
       byText.get(text)?.calls.push(this.#calls[numbers[at]]);
     }
     for (const [text, { kind, calls }] of byText) {
-      if (kind === COMMAND_ERROR && this.#retries(calls, text)) continue;
+      const again = (next: Attempt) => send(this.#batch, calls.filter(isUnsettled), next);
+      if (kind === COMMAND_ERROR && this.#connection.retries(this.#attempt, this.#clock, text, again))
+        continue;
       const failure =
         kind === OUT_OF_STEP
           ? this.#distrust(server, text)
@@ -108,21 +114,7 @@ class Flight implements Receiver {
 
   #distrust(server: string, cause: string): StoreFailure {
     this.#connection.transport.reconnect(server, cause);
-    return new StoreFailure(
-      new RateLimiterError('STORE_UNAVAILABLE', `Redis at ${server}: ${cause}`),
-      true,
-      true,
-    );
-  }
-
-  #retries(calls: readonly Call[], text: string): boolean {
-    return this.#connection.retries(this.#attempt, this.#clock, text, (next) =>
-      send(
-        this.#connection,
-        this.#batch,
-        calls.filter((call) => !call.isSettled),
-        next,
-      ),
-    );
+    const error = new RateLimiterError('STORE_UNAVAILABLE', `Redis at ${server}: ${cause}`);
+    return new StoreFailure(error, true, true);
   }
 }

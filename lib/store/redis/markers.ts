@@ -1,8 +1,7 @@
 // Removes a first try's marker once Redis has answered it. Otherwise each settlement would leave a key for long.
 
 import { detached } from '../../common/recent';
-import type { Change, Retirement } from '../../model/request';
-import { type Once, RETIRE } from '../../model/request';
+import { type Change, type Once, RETIRE, type Retirement } from '../../model/request';
 import type { Connection } from './connection';
 
 /** Markers go in rounds, since Redis pays far more for a command than for one more call in it. */

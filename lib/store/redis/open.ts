@@ -1,54 +1,39 @@
 // A limiter's stack on Redis: prefetching, around the denial cache, around the outage policy, around the store.
 
+import { PEEK, plainRequest } from '../../model/request';
+import type { Backend } from '../backend';
 import { DenialCache } from '../denial-cache';
-import { Backlog } from '../outage/backlog';
 import { Fallback } from '../outage/fallback';
 import { Keeper } from '../outage/keeper';
 import { OutagePolicy } from '../outage/policy';
 import { Outage } from '../outage/state';
 import type { withPrefetching } from '../prefetch/prefetcher';
-import type { Backend, StoreContext } from '../store';
-import { refuseClashes } from './clashes';
-import { Connection } from './connection';
-import { linkOf } from './link';
+import type { StoreContext } from '../store';
 import { RedisStore } from './store';
 
 export function openRedis(context: StoreContext, loadPrefetching: () => typeof withPrefetching): Backend {
   const { platform, policy } = context;
-  const { destination, keys, counts, sharedCounts } = linkOf(context);
-  const releaseKeyspace = refuseClashes(sharedCounts, policy);
-  const connection = Connection.acquire(platform, destination, policy.timeoutMs);
-
-  const redis = new RedisStore(context, connection, keys);
-  const fallback = Fallback.of(sharedCounts, platform, policy);
-  const outage = new Outage(context, connection, fallback);
-  const backlog = fallback.backlogs.getOrCreate(
-    destination.key,
-    () => new Backlog(platform, policy.name, fallback.table.clock),
-  );
-  const keeper = new Keeper(redis, connection, outage, fallback, backlog);
-  context.observers.onRecovery(() => keeper.flush());
-  const answering = new OutagePolicy(keeper, policy, outage, fallback);
-  const drain = () => keeper.drain().then(() => redis.calls.drain());
+  const redis = new RedisStore(context);
+  const fallback = Fallback.of(redis.sharedCounts, platform, policy);
+  const outage = new Outage(context, redis.connection, fallback);
+  const keeper = new Keeper(redis, outage, fallback);
+  const { backlog } = keeper;
+  const answering = new OutagePolicy(keeper);
+  context.observers.onRecovery(() => backlog.sendAll());
   const backend: Backend = {
     store:
       policy.denyCacheMs > 0 ? new DenialCache(answering, policy.denyCacheMs, platform.timers) : answering,
-    redis: { connection, keys, drain },
-    target: destination.key,
-    counts,
-    keyspace: () => keys.keyspace,
+    keeper,
+    target: redis.target,
+    counts: redis.counts,
+    keyspace: () => redis.keys.keyspace,
     fallbackName: () => fallback.table.name,
-    openGroup: (policies) => redis.openGroup(policies),
-    ready: () => outage.watch(redis.rehearse(), true),
-    catchUp: (id) => (keeper.isBehind(id) ? backlog.catchUp(id, keeper) : undefined),
-    flush: () => keeper.flush(),
+    ready: () => outage.watch(redis.rehearse(plainRequest(policy, PEEK)), true),
     async close() {
-      await drain();
+      await keeper.drain();
       await backlog.leave(keeper);
       await redis.close();
       outage.close();
-      releaseKeyspace();
-      connection.release();
     },
     gauges: () => ({
       storeErrors: outage.failures,

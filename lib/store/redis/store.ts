@@ -2,47 +2,48 @@
 
 import { PendingCount } from '../../common/pending-count';
 import { readDecision } from '../../model/decision';
-import type { Policy } from '../../model/policy';
 import type { Change, DecisionRequest } from '../../model/request';
-import { firstTry, isCorrection, isDecision, PEEK, plainRequest, type Request } from '../../model/request';
-import type { Keys } from '../../protocol/keys';
+import { firstTry, isCorrection, isDecision, type Request } from '../../model/request';
+import { codecOf } from '../../protocol/codec';
+import { Keys } from '../../protocol/keys';
 import { type Reply, textOf } from '../../protocol/resp';
 import type { Decision } from '../../public';
+import { destinationOf } from '../../transport/destination';
 import type { StoreFailure } from '../failure';
-import type { Group, StoreContext } from '../store';
+import type { StoreContext } from '../store';
 import { Batcher } from './batcher';
 import type { Call, Caller } from './call';
-import type { Connection } from './connection';
+import { refuseClashes } from './clashes';
+import { Connection } from './connection';
 import { Markers } from './markers';
-
-class CallGroup implements Group {
-  readonly calls: Call[] = [];
-
-  constructor(readonly batcher: Batcher) {}
-
-  send(): void {
-    this.batcher.sendGroup(this.calls);
-  }
-}
-
-const keysByPolicy = new WeakMap<Policy, Keys>();
 
 export class RedisStore implements Caller {
   readonly keys: Keys;
+  readonly connection: Connection;
+  /** Equal for limiters that take the same way to Redis. */
+  readonly target: string;
+  /** Equal for limiters that are sure to share counts. */
+  readonly sharedCounts: string;
+  /** Equal for limiters that may, since some destinations do not show which database they lead to. */
+  readonly counts: string;
   readonly calls = new PendingCount();
-  readonly #context: StoreContext;
-  readonly #connection: Connection;
   readonly #batcher: Batcher;
   readonly #markers: Markers;
+  readonly #leaveKeyspace: () => void;
   #prefetchCalls = 0;
 
-  constructor(context: StoreContext, connection: Connection, keys: Keys) {
-    this.keys = keys;
-    keysByPolicy.set(context.policy, keys);
-    this.#context = context;
-    this.#connection = connection;
-    this.#batcher = Batcher.of(connection, keys, context.policy);
-    this.#markers = new Markers(connection, (id, request) => this.#send(id, request));
+  constructor(readonly context: StoreContext) {
+    const { platform, policy } = context;
+    const destination = destinationOf(platform, policy.redis);
+    const { key, place, keyPrefix } = destination;
+    this.keys = new Keys({ ...policy, prefix: keyPrefix + policy.prefix }, codecOf(platform).hash);
+    this.target = key;
+    this.sharedCounts = `${this.keys.keyspace} ${place ?? key}`;
+    this.counts = `${this.keys.keyspace} ${place}`;
+    this.#leaveKeyspace = refuseClashes(this.sharedCounts, policy);
+    this.connection = Connection.acquire(platform, destination, policy.timeoutMs);
+    this.#batcher = Batcher.of(this.connection, this.keys, policy);
+    this.#markers = new Markers(this.connection, (id, request) => this.#send(id, request));
   }
 
   /** The calls that await Redis, without those that prefetch. */
@@ -59,7 +60,7 @@ export class RedisStore implements Caller {
     if (request.policy.rule.hasForeignKeys) return this.#send(id, { ...request, once: undefined });
     if (!isCorrection(request)) return this.#send(id, request);
     // A client may send a command twice, and a second refund would take another call's units.
-    const once = request.once ?? (this.#connection.transport.resends ? firstTry(request) : undefined);
+    const once = request.once ?? (this.connection.transport.resends ? firstTry(request) : undefined);
     if (once === undefined || once.kind === 'receipt') return this.#send(id, request);
     return this.#send<number>(id, { ...request, once }).then((units) => {
       if (once.kind === 'first try' && units >= 0) this.#markers.retire(id, request, once);
@@ -67,33 +68,32 @@ export class RedisStore implements Caller {
     });
   }
 
-  /** Resolves once no call awaits Redis. */
-  async close(): Promise<void> {
-    this.#markers.flush();
-    await this.calls.drain();
-  }
-
-  openGroup(policies: readonly Policy[]): Group | undefined {
-    const { colocation } = this.#batcher;
-    const mayShare = policies.every((policy) => colocation.allowsGroup(keysByPolicy.get(policy) as Keys));
-    return mayShare ? new CallGroup(this.#batcher) : undefined;
+  /** Sends the calls that have joined the group. */
+  sendGroup(group: unknown[]): void {
+    this.#batcher.sendGroup(group as Call[]);
   }
 
   /** Tries the script, then every command that it may need, on an id that nobody has. */
-  async rehearse(): Promise<void> {
-    const { policy } = this.#context;
+  rehearse(probe: Request): Promise<void> {
     const id = `ready:${Math.random()}`;
-    // `close` must wait for both steps.
-    this.calls.begin();
-    try {
-      await this.#send(id, plainRequest(policy, PEEK));
-      const key = this.keys.of(id);
-      const { reply, server } = await this.#connection.runScript('rehearsal', [key], [policy.rule.script]);
+    return this.calls.during(async () => {
+      await this.#send(id, probe);
+      const { reply, server } = await this.connection.runScript(
+        'rehearsal',
+        [this.keys.of(id)],
+        [probe.policy.rule.script],
+      );
       const [command, error] = reply as Reply[];
-      if (command) throw this.#connection.refusal(server, `${textOf(error)} (on ${textOf(command)})`);
-    } finally {
-      this.calls.end();
-    }
+      if (command) throw this.connection.refusal(server, `${textOf(error)} (on ${textOf(command)})`);
+    });
+  }
+
+  /** Waits for the calls that await Redis, and lets go of the connection. */
+  async close(): Promise<void> {
+    this.#markers.flush();
+    await this.calls.drain();
+    this.#leaveKeyspace();
+    this.connection.release();
   }
 
   answered({ id, request, resolve }: Call, answer: Float64Array, at: number): void {
@@ -107,12 +107,12 @@ export class RedisStore implements Caller {
   }
 
   overloaded(): void {
-    const { timeoutMs, maxWaitMs, onStoreError } = this.#context.policy;
+    const { timeoutMs, maxWaitMs, onStoreError } = this.context.policy;
     const remedy = Number.isFinite(maxWaitMs)
       ? `Those that reach maxWaitMs of ${maxWaitMs} get the answer of onStoreError: '${onStoreError}'.`
       : 'Set maxWaitMs to bound the wait.';
     const waited = Math.min(timeoutMs, maxWaitMs);
-    this.#context.warnings.once(
+    this.context.warnings.once(
       'OVERLOAD',
       `calls wait over ${waited} ms, since Redis or the link to it cannot keep up. ${remedy}`,
     );
@@ -123,7 +123,7 @@ export class RedisStore implements Caller {
     if (request.isPrefetch) this.#prefetchCalls++;
     return new Promise((resolve, reject) => {
       const call = { caller: this, keys: this.keys, id, request, resolve, reject, isSettled: false };
-      if (request.group) (request.group as CallGroup).calls.push(call);
+      if (request.group) request.group.push(call);
       else this.#batcher.send(call);
     });
   }

@@ -117,7 +117,7 @@ impl Run {
             assert!(!allowed || count <= window.limit);
         }
         if !allowed && answer[WAIT_MS].is_finite() {
-            let then = now + answer[WAIT_MS] as Millis;
+            let then = now + answer[WAIT_MS].max(answer[BLOCKED_MS]) as Millis;
             assert!(model.passes(then, cost, windows));
             assert!(!model.passes(then - 1, cost, windows));
         } else if !allowed {
