@@ -23,7 +23,7 @@ declare class RateLimiter {
   /** What gives degraded answers. */
   readonly onStoreError: RateLimiter.StoreErrorPolicy;
 
-  /** Logs the attempt even when it is denied, so a client must pause to get in again. */
+  /** Logs the attempt even when it is denied, so a client must pause to get in again. On a bucket it is `consume`. */
   isAllowed(id: unknown): Promise<RateLimiter.Attempt>;
   /** Logs the cost only if it fits every window. */
   consume(id: unknown, options?: RateLimiter.CallOptions): Promise<RateLimiter.Decision>;
@@ -95,8 +95,10 @@ declare namespace RateLimiter {
     prefix?: string | undefined;
     /** A denial blocks the id for this long. */
     blockInSeconds?: Numeric | undefined;
-    /** `'counter'` rounds times up to a 60th of the window, for limits too large to log. */
-    algorithm?: 'log' | 'counter' | undefined;
+    /** `'bucket'` refills at `limit` a window, and allows bursts. `'counter'` is for limits too large to log. */
+    algorithm?: 'log' | 'counter' | 'bucket' | undefined;
+    /** The most units that a bucket holds, and so admits at once. Default: the limit. */
+    burst?: Numeric | undefined;
     /** `'zset'` shares a plain sorted set per id with other code. */
     layout?: 'compact' | 'zset' | undefined;
     /** How long a denial of `consume` may be repeated without asking Redis. Default 100. */
@@ -190,6 +192,8 @@ declare namespace RateLimiter {
     cost?: Numeric | undefined;
     /** The limit for this call: a number, or one per window. */
     limit?: Numeric | readonly Numeric[] | undefined;
+    /** A bucket's burst for this call. */
+    burst?: Numeric | undefined;
   }
 
   export interface WaitOptions extends CallOptions {
@@ -217,12 +221,13 @@ declare namespace RateLimiter {
   }
 
   export interface Usage {
+    /** For a bucket, the burst. */
     limit: number;
     /** Units in the window after this call. */
     count: number;
     /** Never negative, and 0 while the id is blocked. */
     remaining: number;
-    /** Until the window's oldest hit expires; 0 for an empty window. */
+    /** Until the window's oldest hit expires, or a bucket's `remaining` grows. 0 if nothing is in use. */
     resetMs: number;
   }
 

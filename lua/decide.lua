@@ -8,8 +8,9 @@
 --#include clock
 --#include common/command.lua
 --#include rules/log/format.lua
+--#include rules/bucket/format.lua
 
-local nonce, listsOnly, groupsFit, _, accountCount, callsAt = struct.unpack(PREAMBLE, argument)
+local nonce, listsOnly, groupsFit, hasOtherRules, accountCount, callsAt = struct.unpack(PREAMBLE, argument)
 listsOnly, groupsFit = listsOnly == 1, groupsFit == 1
 
 -- Most accounts are strings, so that one MGET reads a whole batch of them.
@@ -20,6 +21,11 @@ reply[accountCount + 1] = struct.pack('<I6I6', nonce, now)
 -- every run, so a step defines its own only once it is reached. By a key's index, `left` has its
 -- string or true. The writes of groups are `held` until all of their keys are known to fit.
 local left, held
+
+-- A program that has only logs runs no other rule's code.
+if hasOtherRules == 1 then
+  --#include rules/bucket/guard.lua
+end
 
 --#include rules/log/append.lua
 
@@ -42,6 +48,9 @@ end
 local rules = {}
 do
   --#include rules/log/rule.lua
+end
+if hasOtherRules == 1 then
+  --#include rules/bucket/rule.lua
 end
 
 --#include general/account.lua

@@ -3,7 +3,7 @@ import { fields, MAX_UNITS } from '../common/input';
 import { detached, RecentMap } from '../common/recent';
 import { Warnings } from '../common/warnings';
 import Limiter from '../entries/index';
-import { hostLimit, hostSeconds } from '../http/host-values';
+import { hostCount, hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, type OpenedLimiter, openLimiter, outageError } from '../http/limiters';
 import { noteFirstRequest } from '../http/own-counts';
 import { idText } from '../limiter/id';
@@ -11,6 +11,7 @@ import { mountOf, policyOf, type RateMount } from '../limiter/mount';
 import { LIMITER_OPTIONS } from '../limiter/settings';
 import type { Policy } from '../model/policy';
 import type { Decision, Options, RateLimiter } from '../public';
+import { ruleFor } from '../rules/algorithms';
 import { RequestHits } from './express-rate-limit-hits';
 
 /** The part of express-rate-limit's options that a store needs. */
@@ -31,6 +32,8 @@ interface Hits {
   resetTime: Date;
 }
 
+/** No Date holds the end of a much longer wait. */
+const MAX_WAIT_MS = 1e15;
 const REMEMBERED_KEYS = 1000;
 
 /**
@@ -87,6 +90,8 @@ export class SlidingStore {
         );
       }
       if (!(windowMs >= 1)) throw invalid('windowMs', windowMs, 'at least 1');
+      const rule = ruleFor({ ...this.#options });
+      if (this.#onlyCounts && !rule.hitsExpire) throw unsupported(rule.refusal('a count with no limit'));
       this.#opened = openLimiter(Limiter, {
         ...this.#options,
         limit: this.#onlyCounts ? MAX_UNITS : hostLimit(limit as number),
@@ -125,7 +130,7 @@ export class SlidingStore {
     if (!decision.allowed)
       return this.#hits(this.#onlyCounts ? decision.count + 1 : this.#overLimit, decision.retryAfterMs);
     // Version 8 skips `decrement` after resetTime, so that must not come while this hit counts.
-    return this.#hits(Math.max(1, decision.count), this.#hitLifeMs ?? decision.resetMs);
+    return this.#hits(Math.max(1, hostCount(decision)), this.#hitLifeMs ?? decision.resetMs);
   }
 
   /** What versions before 6 call in place of `increment`. They never say what the limit is. */
@@ -145,8 +150,11 @@ export class SlidingStore {
   }
 
   async get(key: string): Promise<Hits | undefined> {
-    const { allowed, count, resetMs, retryAfterMs } = await this.limiter.peek(key);
-    return count > 0 ? this.#hits(count, allowed ? resetMs : retryAfterMs) : undefined;
+    const decision = await this.limiter.peek(key);
+    const { allowed, count, resetMs, retryAfterMs } = decision;
+    return count > 0
+      ? this.#hits(Math.max(1, hostCount(decision)), allowed ? resetMs : retryAfterMs)
+      : undefined;
   }
 
   async resetKey(key: string): Promise<void> {
@@ -161,7 +169,7 @@ export class SlidingStore {
   #hits(totalHits: number, wait: number): Hits {
     return {
       totalHits,
-      resetTime: new Date(Date.now() + (Number.isFinite(wait) ? wait : this.limiter.windowInMs)),
+      resetTime: new Date(Date.now() + (wait < MAX_WAIT_MS ? wait : this.limiter.windowInMs)),
     };
   }
 }

@@ -148,6 +148,7 @@ class Limits {
       windows,
       limits,
       limitFor,
+      burst,
       ...inherited
     } = this.#options;
     const setsLimit = LIMIT_FIELDS.some((field) => field in own);
@@ -165,7 +166,7 @@ class Limits {
         ? {}
         : setsLimit
           ? { limit, windowInSeconds }
-          : { limit, windowInSeconds, windows, limitFor, limits: entriesFor(route, limits) };
+          : { limit, windowInSeconds, windows, limitFor, burst, limits: entriesFor(route, limits) };
     const settings = { ...inherited, ...defaults, name: name ? `${name} ${route}` : route, ...own };
     const hook = makeHook(this.#open(hasUserLimiters(own) ? own : settings), settings, this.#warnings);
     return (request, reply, done) => {

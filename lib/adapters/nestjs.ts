@@ -2,10 +2,11 @@ import { fields } from '../common/input';
 import Limiter from '../entries/index';
 import { CurrentResponse } from '../http/current-response';
 import { seconds } from '../http/headers';
-import { hostLimit, hostSeconds } from '../http/host-values';
+import { hostCount, hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, OUTAGE_HEADERS, outageError, withBoundedWait } from '../http/limiters';
 import { mountOf } from '../limiter/mount';
 import { LIMITER_OPTIONS } from '../limiter/settings';
+import { sustainedLimitOf } from '../model/decision';
 import type { Events, Options, RateLimiter, Stats } from '../public';
 import { MergedEvents } from './nestjs-events';
 import { oldThrottler, patchGuardsOf } from './nestjs-guard';
@@ -57,9 +58,9 @@ export class SlidingStorage {
       this.#response.setHeaders(OUTAGE_HEADERS);
       throw outageError();
     }
-    const { allowed, count, resetMs, retryAfterMs } = decision;
+    const { allowed, resetMs, retryAfterMs } = decision;
     return {
-      totalHits: allowed ? count : decision.limit + 1,
+      totalHits: allowed ? Math.max(1, hostCount(decision)) : sustainedLimitOf(decision) + 1,
       timeToExpire: seconds(resetMs),
       isBlocked: !allowed,
       timeToBlockExpire: seconds(Number.isFinite(retryAfterMs) ? retryAfterMs : limiter.windowInMs),

@@ -1,5 +1,5 @@
 import { invalid, misuse } from '../common/errors';
-import { chargeOf } from '../model/decision';
+import { chargeOf, sustainedLimitOf } from '../model/decision';
 import type { Decision, WindowUsage } from '../public';
 import { distinct, distinctFrom, isNamedList, quoted } from './header-names';
 
@@ -31,7 +31,8 @@ export interface HeaderAccess<Response> {
 }
 
 export function seconds(ms: number): number {
-  return Math.ceil(ms / 1000);
+  // A bucket may take longer to refill than a structured field's 15 digits can say, or never do so.
+  return Math.min(Math.ceil(ms / 1000), 999_999_999_999_999);
 }
 
 function readFormat(value: unknown = FORMATS[0]): HeaderFormat {
@@ -112,7 +113,7 @@ export class HeaderWriter<Response> {
     const names = policies || usages ? distinctFrom(this.#names, policies, usages) : this.#names;
     for (let index = 0; index < windows.length; index++) {
       const window = windows[index];
-      const policy = `${names[index]};q=${window.limit};w=${Math.ceil(window.windowInSeconds)}`;
+      const policy = `${names[index]};q=${sustainedLimitOf(decision, window)};w=${Math.ceil(window.windowInSeconds)}`;
       const usage = `${names[index]}${remaining}${window.remaining}${reset}${seconds(Math.max(earliest, window.resetMs))}`;
       policies = policies ? `${policies}, ${policy}` : policy;
       usages = usages ? `${usages}, ${usage}` : usage;
@@ -141,7 +142,10 @@ export class HeaderWriter<Response> {
       set(`${start}-Reset`, seconds(format === 'legacy' ? Date.now() + resetMs : resetMs));
     }
     if (format !== 'legacy' && !this.#list) {
-      set('RateLimit-Policy', `${limit};w=${Math.ceil(decidingWindow(decision).windowInSeconds)}`);
+      set(
+        'RateLimit-Policy',
+        `${sustainedLimitOf(decision)};w=${Math.ceil(decidingWindow(decision).windowInSeconds)}`,
+      );
     }
   }
 }

@@ -121,7 +121,7 @@ export function readPolicy(first: unknown, second: unknown, third: unknown, ownR
     outageShare: outageShare === undefined ? undefined : share('outageShare', outageShare),
     timeoutMs: wholeNumber('timeoutMs', timeoutMs, 1, MAX_DELAY_MS),
     maxWaitMs: optionalBound('maxWaitMs', options.maxWaitMs, MAX_DELAY_MS),
-    name: name ?? nameFromLimits(windows),
+    name: name ?? nameFromLimits(windows) + (rule.nameSuffix?.(terms) ?? ''),
     prefix,
     denyCacheMs: wholeNumber('denyCacheMs', denyCacheMs, 0, MAX_DELAY_MS),
     prefetchMs,

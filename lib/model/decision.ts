@@ -1,6 +1,6 @@
 // Turns a store's numbers into a Decision.
 
-import type { Decision, WindowUsage } from '../public';
+import type { Decision, Usage, WindowUsage } from '../public';
 import type { Admission } from './admission';
 import {
   ALLOWED,
@@ -65,6 +65,12 @@ class Charged extends Given {
 }
 
 export const chargeOf = Charged.of;
+
+/** The units that one of the decision's windows admits in the long run. */
+export function sustainedLimitOf(decision: Decision, { limit }: Usage = decision): number {
+  const charge = chargeOf(decision);
+  return charge?.policy.rule.sustainedLimit?.(charge.parameters) ?? limit;
+}
 
 function readUsage(index: number, policy: Policy, answer: ArrayLike<number>, at: number): WindowUsage {
   const window = policy.windows[index];

@@ -25,7 +25,7 @@ export interface Rule {
   readonly lacks: readonly Feature[];
   /** Whether `isAllowed` charges a denied call too. */
   readonly countsDenials: boolean;
-  /** Whether a charge stops counting one window after it was made. */
+  /** Whether a charge stops counting one window after it was made. It also chooses the start in an outage. */
   readonly hitsExpire: boolean;
   /** Its keys are other programs' too. They hold no name and no markers, and each hit in them has a name. */
   readonly hasForeignKeys: boolean;
@@ -37,6 +37,12 @@ export interface Rule {
   terms(limits: readonly number[], longestMs: number, options: Fields): Terms;
   /** Times are rounded up to a multiple of this. Default 1. */
   sliceMs?(longestMs: number): number;
+  /** Ends the default name, to keep apart limiters that differ only in the rule's options. */
+  nameSuffix?(terms: Terms): string;
+  /** The units that a window admits in the long run, if that is not its limit. */
+  sustainedLimit?(parameters: readonly number[]): number;
+  /** The parameters of a process that has only a share in an outage. Default: the same. */
+  shareOfParameters?(parameters: readonly number[], share: number): number[];
 }
 
 /** `what` names the feature as the user asked for it. */

@@ -3,11 +3,12 @@
 import { unsupported } from '../common/errors';
 import { choice, type Fields } from '../common/input';
 import type { Rule } from '../model/rule';
+import { bucket } from './bucket';
 import { counter } from './counter';
 import { log } from './log';
 import { zset } from './zset';
 
-export const ALGORITHMS = { log, counter };
+export const ALGORITHMS = { log, counter, bucket };
 
 type Algorithm = keyof typeof ALGORITHMS;
 

@@ -8,6 +8,7 @@ mod table;
 use crate::model::Millis;
 use crate::model::request::{Request, Rule};
 use crate::rules::State;
+use crate::rules::bucket::Bucket;
 use crate::rules::log::Log;
 use siphasher::sip128::SipHasher13;
 pub use store::Store;
@@ -37,6 +38,7 @@ pub trait Engine {
 pub fn open(rule: f64, longest: f64, max_keys: f64, secret: (u64, u64)) -> Box<dyn Engine> {
     let open = match Rule::numbered(rule) {
         Rule::Log | Rule::Zset => RuleEngine::<Log>::open,
+        Rule::Bucket => RuleEngine::<Bucket>::open,
         Rule::Permits => unreachable!("JavaScript counts the permits in memory"),
     };
     open(longest as Millis, max_keys as usize, secret)

@@ -23,11 +23,12 @@ pub enum Rule {
     Log,
     Zset,
     Permits,
+    Bucket,
 }
 
 impl Rule {
     pub fn numbered(number: f64) -> Self {
-        [Self::Log, Self::Zset, Self::Permits][number as usize]
+        [Self::Log, Self::Zset, Self::Permits, Self::Bucket][number as usize]
     }
 }
 

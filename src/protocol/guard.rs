@@ -38,7 +38,8 @@ impl Guard {
             Operation::Consume if request.cost() == 0 => Mode::General,
             Operation::Consume if request.block() == 0 => Mode::Some,
             Operation::Consume | Operation::Attempt => Mode::All,
-            Operation::Check if request.block() == 0 => Mode::Read,
+            // Another rule may have something to write, such as a bucket's new rate.
+            Operation::Check if request.block() == 0 && request.rule() == Rule::Log => Mode::Read,
             _ => Mode::General,
         };
         let mut windows: SmallVec<[Window; 2]> = request.windows().collect();

@@ -2,6 +2,7 @@
 //! share, and each rule implements the two traits below.
 
 pub mod account;
+pub mod bucket;
 pub mod log;
 
 use crate::model::request::{Request, Rule, Window};
@@ -49,6 +50,7 @@ pub struct Stored<'a> {
 /// The account that those bytes stand for.
 pub enum StoredAccount<'a> {
     Log(Account<log::Snapshot<'a>>),
+    Bucket(Account<bucket::Bucket>),
 }
 
 impl<'a> StoredAccount<'a> {
@@ -56,6 +58,7 @@ impl<'a> StoredAccount<'a> {
     pub fn read(stored: Stored<'a>, request: Request, now: Millis) -> Option<Self> {
         match request.rule() {
             Rule::Log => log::Snapshot::read(stored, now - request.longest()).map(Self::Log),
+            Rule::Bucket => bucket::Bucket::read(stored, request, now).map(Self::Bucket),
             Rule::Zset | Rule::Permits => None,
         }
     }
@@ -63,6 +66,7 @@ impl<'a> StoredAccount<'a> {
     pub fn decide(&mut self, request: Request, now: Millis, answer: &mut [f64]) {
         match self {
             Self::Log(account) => account.decide(request, now, answer),
+            Self::Bucket(account) => account.decide(request, now, answer),
         }
     }
 }

@@ -2,13 +2,14 @@
 
 import type { Command } from 'commander';
 import { BLOCK, type Control, RESET, UNBLOCK } from '../../model/request';
+import { log } from '../../rules/log';
 import { Failure, MISUSED } from '../failure';
 import { examples, print } from '../output/print';
 import { escaped, exactSpan, grouped, quoted, roughSpan } from '../output/text';
 import { type Account, changeAccount, findAccounts, readAccount } from '../redis/accounts';
 import { asJson } from '../redis/describe';
 import { addIdCommand, asMiddlewareKey, type IdOptions, typedId } from '../redis/ids';
-import { endingsOf, type FoundLimiter } from '../redis/key-names';
+import { endingsOf, type FoundLimiter, shownName } from '../redis/key-names';
 import { secondsAsMs } from '../redis/options';
 import { describeSearch, findLimiters } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
@@ -19,7 +20,7 @@ interface Change {
   describe(subject: string, before: Account, after: Account): string;
 }
 
-const named = ({ name, longestMs }: FoundLimiter) => `${escaped(name)} (${exactSpan(longestMs)})`;
+const named = (limiter: FoundLimiter) => `${escaped(shownName(limiter))} (${exactSpan(limiter.longestMs)})`;
 const blockLeft = ({ blockedUntil, now }: Account) => roughSpan((blockedUntil ?? now) - now);
 const stillCounts = ({ count }: Account) =>
   count > 0 ? `\nIts count is still ${grouped(count)}. If that is at the limit, use reset.` : '';
@@ -48,10 +49,20 @@ const block = (blockMs: number): Change => ({
       : `Blocked ${subject} for ${exactSpan(blockMs)}.`,
 });
 
+/** A name and a window do not tell a limiter's algorithm, but its keys do. Where none can be found, it is a log. */
+async function guessAlgorithm({ options }: Session, candidates: FoundLimiter[]): Promise<FoundLimiter[]> {
+  const { window, ...byName } = options;
+  // Another timeout gives the search a connection of its own, since a proxy may hang up on SCAN.
+  const searching = withRedis({ ...byName, timeout: options.timeout + 1 }, (own) => findLimiters(own, ''));
+  const found = (await searching.catch(() => [])).filter(({ longestMs }) => longestMs === window);
+  return found.length > 0 ? found : candidates.filter(({ rule }) => rule === log);
+}
+
 /** A limiter that is named can block an id that it has yet to see. */
 async function accountsToBlock(session: Session, id: string): Promise<Account[]> {
   const [ending] = endingsOf(id, session.connection.codec.hash);
-  const limiters = await findLimiters(session, '');
+  let limiters = await findLimiters(session, '');
+  if (limiters.length > 1 && session.options.window) limiters = await guessAlgorithm(session, limiters);
   return Promise.all(limiters.map((limiter) => readAccount(session, { ...limiter, ending }, id)));
 }
 
@@ -72,7 +83,8 @@ async function chooseAccount(session: Session, id: string, { operation }: Change
     (account) =>
       `\n  ${named(account.key)}: count ${grouped(account.count)}${account.blockedUntil ? ', blocked' : ''}`,
   );
-  const option = isNamed ? '--window' : '--name';
+  const differInWindow = accounts.some(({ key }) => key.longestMs !== accounts[0].key.longestMs);
+  const option = isNamed ? (differInWindow ? '--window' : '--algorithm') : '--name';
   throw new Failure(
     `several limiters hold ${quoted(id)}. Choose one with ${option}:${choices.join('')}`,
     MISUSED,

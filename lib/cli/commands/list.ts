@@ -2,7 +2,15 @@ import type { Command } from 'commander';
 import { examples, print } from '../output/print';
 import { table } from '../output/table';
 import { exactSpan } from '../output/text';
-import { byLimiter, type FoundLimiter, isAccount, isDenials, limiterKey } from '../redis/key-names';
+import {
+  byLimiter,
+  type FoundLimiter,
+  isAccount,
+  isDenials,
+  limiterKey,
+  shownAlgorithm,
+  shownName,
+} from '../redis/key-names';
 import { addLimiterCommand } from '../redis/options';
 import { describeSearch, scan } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
@@ -23,17 +31,18 @@ async function list(session: Session): Promise<void> {
     }
   });
   const rows = [...found.values()].sort(byLimiter);
-  const json = rows.map(({ name, longestMs, ids, hasDenials }) => ({
-    name,
-    windowInSeconds: longestMs / 1000,
-    ids,
-    hasDenials,
+  const json = rows.map((row) => ({
+    name: row.name,
+    algorithm: shownAlgorithm(row),
+    windowInSeconds: row.longestMs / 1000,
+    ids: row.ids,
+    hasDenials: row.hasDenials,
   }));
   print(session.options, json, () =>
     rows.length === 0
       ? `No limiter ${describeSearch(session)} has ids in Redis. --prefix takes the whole prefix, with any colon. The zset layout is not searched.`
       : table(rows, [
-          { title: 'Limiter', cell: ({ name }) => name },
+          { title: 'Limiter', cell: shownName },
           { title: 'Window', cell: ({ longestMs }) => exactSpan(longestMs), align: 'right' },
           { title: 'Ids', cell: ({ ids }) => ids },
           { title: 'Denials', cell: ({ hasDenials }) => (hasDenials ? 'tracked' : '-') },

@@ -3,13 +3,14 @@ import { Failure, MISUSED } from '../failure';
 import { type GlobalOptions, wholeNumberUpTo } from '../options';
 import { examples, print, warn } from '../output/print';
 import { describeReport, describeSkipped } from '../replay/describe';
-import { addLimit, type Limit } from '../replay/limit';
+import { addLimit, type Limit, readBurst } from '../replay/limit';
 import { type ReadOptions, readTraffic } from '../replay/read';
 import { makeReport } from '../replay/report';
 import { STANDARD_INPUT } from '../replay/source';
 
 interface Options extends GlobalOptions, ReadOptions {
   readonly limit: Limit[];
+  readonly burst?: number;
   readonly top: number;
 }
 
@@ -19,11 +20,15 @@ async function replay(files: string[], options: Options): Promise<void> {
   if (files.length === 0 && process.stdin.isTTY) {
     throw new Failure('name a file to replay, or pipe one in', MISUSED);
   }
+  const { burst } = options;
+  if (burst !== undefined && options.limit.length > 1)
+    throw new Failure('--burst makes a token bucket, which takes one --limit', MISUSED);
+  const limits = options.limit.map((limit) => ({ ...limit, burst }));
   const reading = await readTraffic(files.length > 0 ? files : [STANDARD_INPUT], options);
   const skipped = describeSkipped(reading);
   if (reading.traffic.length === 0)
     throw new Failure(`found no requests. ${skipped ?? 'The input is empty, or has only a header.'}`);
-  print(options, await makeReport(reading, options.limit, options.top), describeReport);
+  print(options, await makeReport(reading, limits, options.top), describeReport);
   if (skipped && options.json) warn(skipped);
 }
 
@@ -41,6 +46,7 @@ export function addReplay(program: Command): void {
       'such as 100/60, 100/min or 300k/1h; repeat for more windows',
       addLimit,
     )
+    .option('--burst <count>', 'try a token bucket that holds this many and refills at --limit', readBurst)
     .option('--time <column>', 'when a request came (default: the obvious column)', addColumn)
     .option('--id <column>', "whose it was (default: a log's address; a table is one id)", addColumn)
     .option('--cost <column>', 'what it cost; several, with commas, are added (default: 1)', addColumn)
@@ -54,6 +60,7 @@ export function addReplay(program: Command): void {
       examples(
         'replay access.log access.log.*.gz --limit 100/min',
         'replay access.log -l 10/s -l 1000/h --id address,path',
+        'replay access.log -l 10/s --burst 50',
         'replay app.jsonl -l 100/60 --id req.headers.x-api-key --json',
         'replay usage.csv -l 300k/min --cost tokens_in,tokens_out',
       ),

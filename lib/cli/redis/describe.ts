@@ -3,12 +3,14 @@
 import type { Column } from '../output/table';
 import { exactSpan, roughSpan } from '../output/text';
 import type { Account } from './accounts';
+import { shownAlgorithm, shownName } from './key-names';
 
 const iso = (time: number | undefined) => (time === undefined ? null : new Date(time).toISOString());
 
 export function asJson({ key, id, count, oldest, newest, blockedUntil, fault }: Account) {
   return {
     name: key.name,
+    algorithm: shownAlgorithm(key),
     id,
     count,
     windowInSeconds: key.longestMs / 1000,
@@ -26,7 +28,7 @@ function age(time: number | undefined, now: number): string {
 }
 
 export const ACCOUNT_COLUMNS: readonly Column<Account>[] = [
-  { title: 'Limiter', cell: ({ key }) => key.name },
+  { title: 'Limiter', cell: ({ key }) => shownName(key) },
   { title: 'Window', cell: ({ key }) => exactSpan(key.longestMs), align: 'right' },
   { title: 'Count', cell: ({ count, fault }) => fault ?? count },
   { title: 'Oldest hit', cell: ({ oldest, now }) => age(oldest, now), align: 'right' },

@@ -2,6 +2,7 @@
 
 import { MAX_SECONDS } from '../../common/input';
 import type { Naming } from '../../model/policy';
+import type { Rule } from '../../model/rule';
 import { Keys } from '../../protocol/keys';
 import { ALGORITHMS } from '../../rules/algorithms';
 import { log } from '../../rules/log';
@@ -27,6 +28,13 @@ const FORMATS = new Map(
     .map((rule) => [rule.keyspace('', '', 1).split(':')[0], rule]),
 );
 export const RULES = [...FORMATS.values()];
+
+/** A counter's keys are a log's. */
+export const algorithmOf = (rule: Rule) => Object.entries(ALGORITHMS).find((entry) => entry[1] === rule)?.[0];
+/** Output names the algorithm only where it is not the default. */
+export const shownAlgorithm = ({ rule }: FoundLimiter) => (rule === log ? undefined : algorithmOf(rule));
+export const shownName = (limiter: FoundLimiter) =>
+  limiter.rule === log ? limiter.name : `${limiter.name} [${shownAlgorithm(limiter)}]`;
 
 export function keysOf(prefix: string, limiter: FoundLimiter, hash = (_: string) => ''): Keys {
   return new Keys({ ...limiter, prefix }, hash);

@@ -1,12 +1,13 @@
 // The options of the commands that talk to Redis, and the `redis` option that they stand for.
 
 import { readFileSync } from 'node:fs';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../common/errors';
 import { duration, type Fields } from '../../common/input';
 import { readUrl } from '../../transport/url';
 import { Failure, MISUSED } from '../failure';
 import type { GlobalOptions } from '../options';
+import { algorithmOf, RULES } from './key-names';
 
 export interface RedisOptions extends GlobalOptions {
   readonly sentinel?: string[];
@@ -17,6 +18,7 @@ export interface RedisOptions extends GlobalOptions {
   /** In milliseconds, as is `window`. */
   readonly timeout: number;
   readonly window?: number;
+  readonly algorithm?: string;
 }
 
 export function secondsAsMs(text: string): number {
@@ -51,7 +53,13 @@ export function addRedisCommand(program: Command, name: string): Command {
 /** For the commands that look for limiters. */
 export function addLimiterCommand(program: Command, name: string): Command {
   const help = 'only limiters with this longest window; with --name, none is searched for';
-  return addRedisCommand(program, name).option('--window <seconds>', help, secondsAsMs);
+  return addRedisCommand(program, name)
+    .option('--window <seconds>', help, secondsAsMs)
+    .addOption(
+      new Option('--algorithm <algorithm>', 'only limiters of this kind; a counter is a log').choices(
+        RULES.map(algorithmOf).reverse() as string[],
+      ),
+    );
 }
 
 function readPem(file: string | undefined): string | undefined {

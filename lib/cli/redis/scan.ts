@@ -2,10 +2,12 @@
 
 import { messageOf } from '../../common/errors';
 import { RecentMap } from '../../common/recent';
+import type { Rule } from '../../model/rule';
 import { ErrorReply, textOf } from '../../protocol/resp';
 import { Failure } from '../failure';
 import { withProgress } from '../output/progress';
 import {
+  algorithmOf,
   byLimiter,
   type FoundKey,
   type FoundLimiter,
@@ -19,6 +21,9 @@ import { errorOf, type Primary, type Session } from './session';
 const PAGE_KEYS = 1000;
 /** SCAN repeats keys when the table shrinks under it, and those come from the last buckets that it read. */
 const REMEMBERED_KEYS = 20_000;
+
+const isChosen = ({ options: { algorithm } }: Session, rule: Rule) =>
+  !algorithm || algorithm === algorithmOf(rule);
 
 async function readPage(session: Session, primary: Primary, cursor: string, pattern: string) {
   const remedy =
@@ -45,7 +50,8 @@ export function scan(session: Session, ending: string, visit: (keys: FoundKey[])
   const seen = new RecentMap<true>(REMEMBERED_KEYS);
 
   function isWanted(key: FoundKey | undefined): key is FoundKey {
-    if (!key || key.longestMs !== (options.window ?? key.longestMs)) return false;
+    if (!key || key.longestMs !== (options.window ?? key.longestMs) || !isChosen(session, key.rule))
+      return false;
     const text = limiterKey(key) + key.ending;
     if (seen.get(text)) return false;
     seen.set(text, true);
@@ -70,7 +76,7 @@ export function scan(session: Session, ending: string, visit: (keys: FoundKey[])
 export async function findLimiters(session: Session, ending: string): Promise<FoundLimiter[]> {
   const { name, window } = session.options;
   if (name !== undefined && window !== undefined)
-    return RULES.map((rule) => ({ rule, name, longestMs: window }));
+    return RULES.filter((rule) => isChosen(session, rule)).map((rule) => ({ rule, name, longestMs: window }));
   const found = new Map<string, FoundLimiter>();
   await scan(session, ending, (keys) => {
     for (const key of keys) found.set(limiterKey(key), key);

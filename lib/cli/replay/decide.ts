@@ -30,7 +30,9 @@ export async function decide(
   const windows = limits.map(({ limit, ms }) => ({ limit, windowInSeconds: ms / 1000 }));
   const longestMs = Math.max(...limits.map(({ ms }) => ms));
   let [now, done] = [0, 0];
-  const open = () => new RateLimiter(windows, { store: 'memory', clock: () => now });
+  const [{ burst }] = limits;
+  const algorithm = burst === undefined ? 'log' : 'bucket';
+  const open = () => new RateLimiter(windows, { algorithm, burst, store: 'memory', clock: () => now });
   let limiter = open();
 
   for (let id = 0; id < traffic.ids.count; id++) {
@@ -38,6 +40,8 @@ export async function decide(
       await limiter.close();
       [now, limiter] = [0, open()];
     }
+    // A bucket may take longer than a window to refill.
+    if (burst !== undefined) await limiter.reset(KEY);
     const requests = requestsOf(id);
     const shift = now + longestMs - traffic.times[requests[0]];
     for (let at = 0; at < requests.length; at++) {

@@ -12,7 +12,9 @@ const BAR_WIDTH = 36;
 const ID_WIDTH = 48;
 
 const msOf = (window: Window) => Math.round(window.windowInSeconds * 1000);
-const policyOf = (window: Window) => `${grouped(window.limit)} per ${exactSpan(msOf(window))}`;
+const burstOf = ({ burst }: Window) => (burst === undefined ? '' : `, with bursts to ${grouped(burst)}`);
+const policyOf = (window: Window) =>
+  `${grouped(window.limit)} per ${exactSpan(msOf(window))}${burstOf(window)}`;
 const moment = (iso: string, length = 19) => iso.slice(0, length).replace('T', ' ');
 const hasIds = (report: Report) => report.inputs.some(({ id }) => id.length > 0);
 const hasCosts = (report: Report) => report.inputs.some(({ cost }) => cost.length > 0);

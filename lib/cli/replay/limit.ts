@@ -7,6 +7,8 @@ import { MAX_WINDOWS } from '../../limiter/settings';
 export interface Limit {
   readonly limit: number;
   readonly ms: number;
+  /** Makes it a token bucket. */
+  readonly burst?: number | undefined;
 }
 
 export const SECOND = 1000;
@@ -43,6 +45,11 @@ function readLimit(text: string): Limit {
   const ms = Number((Number(length ?? 1) * unitMs).toFixed(3));
   if (ms < 1 || ms > 366 * DAY) throw new InvalidArgumentError('The window must be from 1 ms to 366 days.');
   return { limit, ms: Math.ceil(ms) };
+}
+
+export function readBurst(text: string): number {
+  if (!LIMIT.test(`${text.trim()}/s`)) throw new InvalidArgumentError('Write a count, such as 50 or 1.5k.');
+  return readLimit(`${text.trim()}/s`).limit;
 }
 
 export function addLimit(text: string, earlier: Limit[] = []): Limit[] {

@@ -95,8 +95,9 @@ export async function makeReport({ traffic, ...reading }: Reading, limits: reado
       from: new Date(traffic.first).toISOString(),
       to: new Date(traffic.last).toISOString(),
       resolutionMs: resolutionOf(traffic),
-      windows: limits.map(({ limit, ms }, index) => ({
+      windows: limits.map(({ limit, ms, burst }, index) => ({
         limit,
+        burst,
         windowInSeconds: ms / 1000,
         denied: denials.ofWindow[index],
         peakUse: peaks[index],

@@ -12,6 +12,7 @@ import type { Decision } from '../../public';
 import { MemoryTable } from '../memory/table';
 import type { Backlog } from './backlog';
 import { applyAllowance, Ration } from './ration';
+import { ResumingStart } from './resuming-start';
 import type { OutageStart } from './start';
 import { SubtractingStart } from './subtracting-start';
 
@@ -35,7 +36,11 @@ export class Fallback {
     this.table = new MemoryTable(platform, policy);
     const knowsIds = () => this.table.keys > 0 || !this.#start.isEmpty || this.#ration?.isEmpty === false;
     this.#keepAlive = new Chore(platform.timers, KEEP_MS, knowsIds);
-    this.#start = new SubtractingStart(platform, policy, this.table);
+    this.#start = new (policy.rule.hitsExpire ? SubtractingStart : ResumingStart)(
+      platform,
+      policy,
+      this.table,
+    );
     if (isBudget(policy)) this.#ration = new Ration(platform, policy);
   }
 

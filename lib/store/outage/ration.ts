@@ -44,8 +44,9 @@ export class Ration {
     return this.#spent.isEmpty;
   }
 
-  allowance(id: string, { policy, limits, cost }: DecisionRequest): Allowance {
-    const budget = Math.min(...limits.filter((_, index) => policy.windows[index].ms >= BUDGET_MS));
+  allowance(id: string, { policy, limits, parameters, cost }: DecisionRequest): Allowance {
+    const budgets = limits.filter((_, index) => policy.windows[index].ms >= BUDGET_MS);
+    const budget = Math.min(...budgets, policy.rule.sustainedLimit?.(parameters) ?? Number.POSITIVE_INFINITY);
     // A call that costs more than the share has the hour to itself.
     const limit = Math.max(cost, shareOf(budget, policy.outageShare ?? DEFAULT_SHARE));
     const { count, waitMs } = this.#spent.read(id, cost, limit);
