@@ -95,7 +95,8 @@ fn assemble_all() {
             fs::write(out.join(format!("{name}.{}.lua", CLOCKS[index])), &source).unwrap();
             sha1_smol::Sha1::from(source).digest().to_string()
         });
-        let fields = format!("name: {name:?}, clocks: {starts:?}, body: {body:?}, shas: {shas:?}");
+        let body = lz4_flex::compress_prepend_size(body.as_bytes());
+        let fields = format!("name: {name:?}, clocks: {starts:?}, body: &{body:?}, shas: {shas:?}");
         write!(table, "Script {{ {fields} }},").unwrap();
     }
     fs::write(out.join("scripts.rs"), table + "]").unwrap();

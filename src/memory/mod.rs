@@ -71,7 +71,7 @@ impl<S: State + 'static> Engine for RuleEngine<S> {
                 let id = self.digest(shared, size);
                 let (input, answer) = shared.split_at_mut(ANSWER);
                 let request = Request::read(&input[REQUEST..]);
-                self.store.apply(id, request, now, answer);
+                self.store.apply(id, &request, now, answer);
             }
             FOLD_ID => {
                 let (low, high) = self.digest(shared, size);

@@ -46,7 +46,7 @@ impl<S: State> Store<S> {
         self.keys() * (size_of::<Account<S>>() + 32) + self.state_bytes
     }
 
-    pub fn apply(&mut self, id: Digest, request: Request, now: Millis, answer: &mut [f64]) {
+    pub fn apply(&mut self, id: Digest, request: &Request, now: Millis, answer: &mut [f64]) {
         let longest = self.longest_window;
         self.last_generation += 1;
         let Some(place) = self.accounts.find(id) else {

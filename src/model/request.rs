@@ -62,77 +62,78 @@ pub struct Window {
     pub limit: Units,
 }
 
-#[derive(Clone, Copy)]
-pub struct Request<'a>(&'a [f64]);
+pub struct Request<'a> {
+    fields: &'a [f64; WINDOWS],
+    windows: &'a [[f64; 2]],
+    /// The numbers that only the rule's own code reads.
+    pub parameters: &'a [f64],
+    /// All of it.
+    pub numbers: &'a [f64],
+}
 
 impl<'a> Request<'a> {
     /// The request at the start of `numbers`.
     pub fn read(numbers: &'a [f64]) -> Self {
-        Self(
-            &numbers[..WINDOWS + (2.0 * numbers[WINDOW_COUNT] + numbers[PARAMETER_COUNT]) as usize],
-        )
+        let (fields, rest) = numbers.split_first_chunk().expect("it is whole");
+        let [windows, parameters] = [WINDOW_COUNT, PARAMETER_COUNT].map(|at| fields[at] as usize);
+        Self {
+            fields,
+            windows: &rest.as_chunks().0[..windows],
+            parameters: &rest[2 * windows..][..parameters],
+            numbers: &numbers[..WINDOWS + 2 * windows + parameters],
+        }
     }
 
-    pub fn rule(self) -> Rule {
-        Rule::numbered(self.0[RULE])
+    pub fn rule(&self) -> Rule {
+        Rule::numbered(self.fields[RULE])
     }
 
-    pub fn operation(self) -> Operation {
+    pub fn operation(&self) -> Operation {
         use Operation::*;
         let known = [
             Consume, Attempt, Peek, Check, Refund, Overdraw, Block, Unblock, Reset,
         ];
-        *known.get(self.0[OPERATION] as usize).unwrap_or(&RedisOnly)
+        *known
+            .get(self.fields[OPERATION] as usize)
+            .unwrap_or(&RedisOnly)
     }
 
-    pub fn cost(self) -> Units {
-        self.0[COST] as Units
+    pub fn cost(&self) -> Units {
+        self.fields[COST] as Units
     }
 
-    pub fn block(self) -> Millis {
-        self.0[BLOCK_MS] as Millis
+    pub fn block(&self) -> Millis {
+        self.fields[BLOCK_MS] as Millis
     }
 
     /// How far from now a hit is logged.
-    pub fn offset(self) -> Millis {
-        self.0[OFFSET_MS] as Millis
+    pub fn offset(&self) -> Millis {
+        self.fields[OFFSET_MS] as Millis
     }
 
     /// The generation and time of the hit to refund.
-    pub fn hit(self) -> (u64, Millis) {
-        (self.0[GENERATION] as u64, self.0[HIT_TIME] as Millis)
+    pub fn hit(&self) -> (u64, Millis) {
+        (
+            self.fields[GENERATION] as u64,
+            self.fields[HIT_TIME] as Millis,
+        )
     }
 
-    pub fn windows(self) -> impl Iterator<Item = Window> + 'a {
-        self.0[WINDOWS..self.parameters_at()]
-            .chunks_exact(2)
-            .map(|pair| Window {
-                span: pair[0] as Millis,
-                limit: pair[1] as Units,
-            })
+    pub fn windows(&self) -> impl Iterator<Item = Window> + 'a {
+        self.windows.iter().map(|&[span, limit]| Window {
+            span: span as Millis,
+            limit: limit as Units,
+        })
     }
 
-    /// One of the numbers that only the rule's own code reads.
-    pub fn parameter(self, index: usize) -> f64 {
-        self.0[self.parameters_at() + index]
-    }
-
-    pub fn longest(self) -> Millis {
+    pub fn longest(&self) -> Millis {
         self.windows().map(|window| window.span).max().unwrap_or(0)
     }
 
-    pub fn numbers(self) -> &'a [f64] {
-        self.0
-    }
-
-    pub fn answer_length(self) -> usize {
+    pub fn answer_length(&self) -> usize {
         match self.operation().decides() {
-            true => USAGES + USAGE_SIZE * self.0[WINDOW_COUNT] as usize,
+            true => USAGES + USAGE_SIZE * self.windows.len(),
             false => 1,
         }
-    }
-
-    fn parameters_at(self) -> usize {
-        WINDOWS + 2 * self.0[WINDOW_COUNT] as usize
     }
 }

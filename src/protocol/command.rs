@@ -135,7 +135,7 @@ impl Batch {
             let mut word = |bytes: &[u8]| write_word(bytes, &mut out.bytes);
             if index < settings.with_source {
                 word(b"EVAL");
-                word(script.source(settings.clock).as_bytes());
+                word(&script.source(settings.clock));
             } else {
                 word(b"EVALSHA");
                 word(script.shas[settings.clock].as_bytes());
@@ -167,7 +167,7 @@ impl Batch {
             let [low, high] = (out.len() as u16 + 1).to_le_bytes();
             out.extend(
                 self.request(&run[0])
-                    .numbers()
+                    .numbers
                     .iter()
                     .flat_map(|it| it.to_le_bytes()),
             );
@@ -213,8 +213,8 @@ fn read_calls<'a>(numbers: &[f64], keys: &'a [u8]) -> (Vec<Call>, Vec<Account<'a
         at += 4;
         if has_request == 1.0 {
             let request = Request::read(&numbers[at..]);
-            asked = Some((at, Guard::new(request)));
-            at += request.numbers().len();
+            asked = Some((at, Guard::new(&request)));
+            at += request.numbers.len();
         }
         let (request_at, guard) = asked.as_ref().expect("the first call has a request");
         let key = &keys[key_at..key_at + key_length as usize];

@@ -31,7 +31,7 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(request: Request) -> Self {
+    pub fn new(request: &Request) -> Self {
         let mode = match request.operation() {
             Operation::Peek => Mode::Read,
             Operation::Consume if request.cost() == 0 && request.block() == 0 => Mode::Read,
@@ -53,7 +53,7 @@ impl Guard {
             timing: if mode == Mode::General {
                 (0, 1.0)
             } else {
-                (request.offset(), request.parameter(0))
+                (request.offset(), request.parameters[0])
             },
             windows,
         }

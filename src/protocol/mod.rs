@@ -73,7 +73,7 @@ impl Codec {
             SCRIPT => {
                 let (script, clock) = (scripts::named(bytes), numbers[0] as usize);
                 out.bytes.extend(script.shas[clock].as_bytes());
-                out.bytes.extend(script.source(clock).as_bytes());
+                out.bytes.extend(script.source(clock));
             }
             HASH if !bytes.is_empty() => self.hasher.update(bytes),
             HASH => out.bytes.extend(self.hasher.finalize_reset()),

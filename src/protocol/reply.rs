@@ -89,7 +89,7 @@ fn answer_all<'a>(
     // Keys come in the order of their first calls, and extras in the order of their keys.
     let (mut evidence, mut extras) = (Vec::with_capacity(keys.len()), extras);
     for call in &batch.calls[command.calls.clone()] {
-        let (index, request) = (call.account - command.accounts.start, batch.request(call));
+        let (index, request) = (call.account - command.accounts.start, &batch.request(call));
         if index == evidence.len() {
             let mut extra = None;
             if let [Frame::Integer(owner), bytes, rest @ ..] = extras

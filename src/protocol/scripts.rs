@@ -6,15 +6,17 @@ use crate::model::request::Rule;
 pub struct Script {
     name: &'static str,
     clocks: [&'static str; 2],
-    body: &'static str,
+    /// Compressed, or the scripts would be over a quarter of the wasm build.
+    body: &'static [u8],
     pub shas: [&'static str; 2],
 }
 
 static SCRIPTS: &[Script] = &include!(concat!(env!("OUT_DIR"), "/scripts.rs"));
 
 impl Script {
-    pub fn source(&self, clock: usize) -> String {
-        [self.clocks[clock], self.body].concat()
+    pub fn source(&self, clock: usize) -> Vec<u8> {
+        let body = lz4_flex::decompress_size_prepended(self.body).unwrap_or_default();
+        [self.clocks[clock].as_bytes(), &body].concat()
     }
 }
 

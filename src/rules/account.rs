@@ -32,14 +32,20 @@ impl<S: State> Account<S> {
         self.blocked_until <= now && self.state.is_idle(now, longest)
     }
 
-    pub fn advance(&mut self, request: Request, now: Millis, longest: Millis, new_generation: u64) {
+    pub fn advance(
+        &mut self,
+        request: &Request,
+        now: Millis,
+        longest: Millis,
+        new_generation: u64,
+    ) {
         self.state.advance(request, now, longest);
         if self.state.is_idle(now, longest) {
             self.generation = new_generation;
         }
     }
 
-    pub fn apply(&mut self, request: Request, now: Millis, answer: &mut [f64]) {
+    pub fn apply(&mut self, request: &Request, now: Millis, answer: &mut [f64]) {
         match request.operation().decides() {
             true => self.decide(request, now, answer),
             false => answer[0] = self.change(request, now) as f64,
@@ -47,7 +53,7 @@ impl<S: State> Account<S> {
     }
 
     /// Returns the units refunded or overdrawn, or 1 for a block that was lifted.
-    fn change(&mut self, request: Request, now: Millis) -> Units {
+    fn change(&mut self, request: &Request, now: Millis) -> Units {
         match request.operation() {
             Operation::Refund => match request.hit() {
                 (generation, at) if [self.generation, ANY_GENERATION].contains(&generation) => {
@@ -76,7 +82,7 @@ impl<S: State> Account<S> {
 }
 
 impl<S: Meter> Account<S> {
-    pub fn decide(&mut self, request: Request, now: Millis, answer: &mut [f64]) {
+    pub fn decide(&mut self, request: &Request, now: Millis, answer: &mut [f64]) {
         let (header, usages) = answer.split_at_mut(USAGES);
         let (operation, cost) = (request.operation(), request.cost());
         header.copy_from_slice(&[ALLOWED, NO_CHARGE, now as f64, 0.0, NO_WINDOW, 0.0]);
@@ -110,7 +116,7 @@ impl<S: Meter> Account<S> {
         }
     }
 
-    fn deny(&mut self, request: Request, now: Millis, header: &mut [f64], usages: &[f64]) {
+    fn deny(&mut self, request: &Request, now: Millis, header: &mut [f64], usages: &[f64]) {
         header[VERDICT] = if self.blocked_until > now {
             BLOCKED
         } else if request.operation() != Operation::Peek && request.block() > 0 {

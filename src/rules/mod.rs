@@ -17,18 +17,24 @@ pub struct Usage {
 
 /// What a decision needs of an id's state, be it in memory or in bytes that Redis read.
 pub trait Meter {
-    fn usage(&self, request: Request, window: Window, now: Millis) -> Usage;
+    fn usage(&self, request: &Request, window: Window, now: Millis) -> Usage;
     /// How long it takes until the count, which is higher now, is at most `room`.
-    fn wait(&self, request: Request, window: Window, usage: Usage, room: Units, now: Millis)
-    -> f64;
+    fn wait(
+        &self,
+        request: &Request,
+        window: Window,
+        usage: Usage,
+        room: Units,
+        now: Millis,
+    ) -> f64;
     /// Adds units whatever the limits, and returns the time by which a refund finds them.
-    fn charge(&mut self, request: Request, units: Units, now: Millis) -> Millis;
+    fn charge(&mut self, request: &Request, units: Units, now: Millis) -> Millis;
 }
 
 /// What else the memory store needs.
 pub trait State: Meter + Default {
     /// Brings the state up to `now`, before the request is carried out.
-    fn advance(&mut self, request: Request, now: Millis, longest: Millis);
+    fn advance(&mut self, request: &Request, now: Millis, longest: Millis);
     fn units(&self) -> Units;
     /// Takes up to `units` off the hit at time `at`, and returns how many it took.
     fn refund(&mut self, at: Millis, units: Units) -> Units;
@@ -55,7 +61,7 @@ pub enum StoredAccount<'a> {
 
 impl<'a> StoredAccount<'a> {
     /// None if the value is damaged.
-    pub fn read(stored: Stored<'a>, request: Request, now: Millis) -> Option<Self> {
+    pub fn read(stored: Stored<'a>, request: &Request, now: Millis) -> Option<Self> {
         match request.rule() {
             Rule::Log => log::Snapshot::read(stored, now - request.longest()).map(Self::Log),
             Rule::Bucket => bucket::Bucket::read(stored, request, now).map(Self::Bucket),
@@ -63,7 +69,7 @@ impl<'a> StoredAccount<'a> {
         }
     }
 
-    pub fn decide(&mut self, request: Request, now: Millis, answer: &mut [f64]) {
+    pub fn decide(&mut self, request: &Request, now: Millis, answer: &mut [f64]) {
         match self {
             Self::Log(account) => account.decide(request, now, answer),
             Self::Bucket(account) => account.decide(request, now, answer),

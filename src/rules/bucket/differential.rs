@@ -37,7 +37,7 @@ impl Run {
         let terms = [self.window, terms.1, terms.0].map(|it| it as f64);
         let (numbers, mut answer) = ([&head[..], &fields, &terms].concat(), [0.0; 9]);
         self.store
-            .apply((1, 2), Request::read(&numbers), self.now, &mut answer);
+            .apply((1, 2), &Request::read(&numbers), self.now, &mut answer);
         answer
     }
 

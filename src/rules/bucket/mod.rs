@@ -30,7 +30,7 @@ pub struct Bucket {
 
 impl Bucket {
     /// The account that a key's value stands for, or None if the value is damaged.
-    pub fn read(stored: Stored, request: Request, now: Millis) -> Option<Account<Self>> {
+    pub fn read(stored: Stored, request: &Request, now: Millis) -> Option<Account<Self>> {
         let (mut account, window) = (Account::<Self>::new(), request.longest());
         if let Some(value) = stored.value {
             let value: &[u8; STORED_BYTES] = value.try_into().ok()?;
@@ -58,9 +58,9 @@ impl Bucket {
     }
 
     /// How long it takes, at the request's rate, until the count has fallen by `units`.
-    fn time_to_return(&self, units: Units, request: Request, window: Window, now: Millis) -> f64 {
+    fn time_to_return(&self, units: Units, request: &Request, window: Window, now: Millis) -> f64 {
         let missing = u128::from(units) * window.span as u128 - u128::from(self.parts);
-        match request.parameter(0) as Units {
+        match request.parameters[0] as Units {
             0 => f64::INFINITY,
             // `at` is ahead of now only if Redis's clock has stepped back.
             rate => missing.div_ceil(rate.into()) as f64 + (self.at - now) as f64,
@@ -69,7 +69,7 @@ impl Bucket {
 }
 
 impl Meter for Bucket {
-    fn usage(&self, request: Request, window: Window, now: Millis) -> Usage {
+    fn usage(&self, request: &Request, window: Window, now: Millis) -> Usage {
         // In debt, it takes more than one unit until any is at hand.
         let units = 1 + self.count.saturating_sub(window.limit.max(1));
         let reset_ms = match self.count {
@@ -82,18 +82,18 @@ impl Meter for Bucket {
         }
     }
 
-    fn wait(&self, request: Request, window: Window, _: Usage, room: Units, now: Millis) -> f64 {
+    fn wait(&self, request: &Request, window: Window, _: Usage, room: Units, now: Millis) -> f64 {
         self.time_to_return(self.count - room, request, window, now)
     }
 
-    fn charge(&mut self, _: Request, units: Units, _: Millis) -> Millis {
+    fn charge(&mut self, _: &Request, units: Units, _: Millis) -> Millis {
         self.count += units;
         self.at
     }
 }
 
 impl State for Bucket {
-    fn advance(&mut self, request: Request, now: Millis, window: Millis) {
+    fn advance(&mut self, request: &Request, now: Millis, window: Millis) {
         if self.is_idle(now, window) {
             *self = Self {
                 at: now,
@@ -108,7 +108,7 @@ impl State for Bucket {
         // A denial sets the rate too, or the wait that it gives would not come true.
         let asks = matches!(request.operation(), Operation::Consume | Operation::Check);
         if self.count == 0 || asks && request.cost() > 0 {
-            self.rate = request.parameter(0) as Units;
+            self.rate = request.parameters[0] as Units;
         }
     }
 

@@ -79,7 +79,7 @@ impl Run {
         }
         numbers.push(self.slice as f64);
         let (request, mut answer) = (Request::read(&numbers), [0.0; 30]);
-        self.store.apply((1, 2), request, self.now, &mut answer);
+        self.store.apply((1, 2), &request, self.now, &mut answer);
         answer
     }
 

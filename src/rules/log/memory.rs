@@ -51,7 +51,7 @@ impl Hits for Log {
 }
 
 impl State for Log {
-    fn advance(&mut self, _: Request, now: Millis, longest: Millis) {
+    fn advance(&mut self, _: &Request, now: Millis, longest: Millis) {
         self.expire(now - longest);
     }
 

@@ -23,22 +23,22 @@ pub trait Hits {
 }
 
 impl<H: Hits> Meter for H {
-    fn usage(&self, _: Request, window: Window, now: Millis) -> Usage {
+    fn usage(&self, _: &Request, window: Window, now: Millis) -> Usage {
         let (count, oldest) = self.usage_after(now - window.span);
         let reset_ms = oldest.map_or(0, |at| at + window.span - now) as f64;
         Usage { count, reset_ms }
     }
 
-    fn wait(&self, _: Request, window: Window, usage: Usage, room: Units, now: Millis) -> f64 {
+    fn wait(&self, _: &Request, window: Window, usage: Usage, room: Units, now: Millis) -> f64 {
         match usage.count - room {
             1 => usage.reset_ms,
             _ => (self.time_leaving(room) + window.span - now) as f64,
         }
     }
 
-    fn charge(&mut self, request: Request, units: Units, now: Millis) -> Millis {
+    fn charge(&mut self, request: &Request, units: Units, now: Millis) -> Millis {
         let time = now + request.offset();
-        match request.parameter(0) as Millis {
+        match request.parameters[0] as Millis {
             1 => self.push(time, units),
             slice => self.push(time + (-time).rem_euclid(slice), units),
         }
