@@ -11,8 +11,14 @@ import { atStartUp } from '../http/numbering';
 import { GATE_OPTIONS } from '../http/options';
 import { policyOf } from '../limiter/mount';
 import type { Decision, Permit, RateLimiter } from '../public';
-import type { ConcurrencyHook, ConcurrencyOptions } from './fastify-concurrency';
-import { type Hook, type HookOptions, makeHook } from './fastify-hook';
+import {
+  type ConcurrencyHook,
+  type ConcurrencyOptions,
+  type Hook,
+  type HookOptions,
+  makeConcurrencyHook,
+  makeHook,
+} from './fastify-hook';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -217,8 +223,6 @@ async function register(app: FastifyInstance, options: plugin.RateLimitOptions):
 
 /** A hook that bounds the requests that each client has under way. A permit is freed however its response ends. */
 function concurrencyLimit(options: plugin.ConcurrencyLimitOptions): ConcurrencyHook {
-  // Loaded here, so that only programs that use it load it.
-  const { makeConcurrencyHook }: typeof import('./fastify-concurrency') = require('./fastify-concurrency');
   return atStartUp(() => makeConcurrencyHook(options));
 }
 

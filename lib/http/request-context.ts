@@ -4,6 +4,7 @@
 import { AsyncLocalStorage, executionAsyncId } from 'node:async_hooks';
 import { node } from '../platform/node';
 import type { Ending } from './ending';
+import type { HandlerWatch } from './handler-watch';
 
 /** Marks contexts that descend from the request. They beat the captured one, since later middleware adds to them. */
 const current = new AsyncLocalStorage<object>();
@@ -11,31 +12,25 @@ const current = new AsyncLocalStorage<object>();
 /** Before Node 24, tracking async context slows every promise, so we track only if the app already does. */
 const IS_TRACKING_FREE = Number.parseInt(process.versions.node, 10) >= 24 || 'bun' in process.versions;
 
-export class RequestContext {
-  readonly #request: object;
-  /** After an await, the async id is 0 unless something already tracks async context. */
-  readonly #inCaptured = IS_TRACKING_FREE || executionAsyncId() !== 0 ? node.captureContext() : undefined;
+/** Passes a request on to its handlers. */
+export type Proceed = (next: () => void) => void;
 
-  constructor(request: object) {
-    this.#request = request;
-  }
-
-  /** Passes the request on to its handlers. */
-  proceed(next: () => void): void {
-    if (this.#inCaptured) current.run(this.#request, next);
-    else next();
-  }
-
-  /** Wraps `task` so that it runs in the request's context, as does any callback that it gives to `afterHandler`. */
-  around(task: (ending: Ending) => void): (ending: Ending) => void {
-    return ({ wasDelivered, afterHandler }) => {
-      const bound = afterHandler && ((next: () => void) => afterHandler(() => this.#run(next)));
-      this.#run(() => task({ wasDelivered, afterHandler: bound }));
-    };
-  }
-
-  #run(task: () => void): void {
-    if (this.#inCaptured && current.getStore() !== this.#request) this.#inCaptured(task);
-    else task();
-  }
+/**
+ * Runs `task` in the request's context when the response has ended, and likewise any callback that it gives to
+ * `afterHandler`. Returns nothing if there is no context to keep.
+ */
+export function followInContext(
+  request: object,
+  watch: HandlerWatch,
+  task: (ending: Ending) => void,
+): Proceed | undefined {
+  // After an await, the async id is 0 unless something already tracks async context.
+  if (!IS_TRACKING_FREE && executionAsyncId() === 0) return void watch.whenEnded(task);
+  const inCaptured = node.captureContext();
+  const run = (work: () => void) => (current.getStore() === request ? work() : inCaptured(work));
+  watch.whenEnded(({ wasDelivered, afterHandler }) => {
+    const bound = afterHandler && ((next: () => void) => afterHandler(() => run(next)));
+    run(() => task({ wasDelivered, afterHandler: bound }));
+  });
+  return (next) => current.run(request, next);
 }
