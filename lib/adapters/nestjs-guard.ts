@@ -3,10 +3,9 @@
 
 import type { ThrottlerRequest } from '@nestjs/throttler';
 import { tooOld } from '../common/errors';
-import { hasHungUp, type NodeSocket } from '../http/connection';
+import { hasHungUp, type NodeRequest } from '../http/connection';
 
 type Context = ThrottlerRequest['context'];
-type HttpRequest = { socket?: NodeSocket };
 
 /** The guard's protected members. */
 interface Guard {
@@ -14,7 +13,7 @@ interface Guard {
   readonly reflector: { getAllAndOverride(key: string, targets: unknown[]): unknown };
   onModuleInit?(): Promise<void>;
   handleRequest(request: ThrottlerRequest): Promise<boolean>;
-  getRequestResponse(context: Context): { req?: HttpRequest };
+  getRequestResponse(context: Context): { req?: NodeRequest };
 }
 
 /** The metadata keys of `@Throttle`'s settings. The throttler's name is appended to each. */
@@ -42,7 +41,7 @@ function withZeros({ reflector }: Guard, request: ThrottlerRequest): ThrottlerRe
   return restored;
 }
 
-function httpRequest(guard: Guard, context: Context): HttpRequest | undefined {
+function httpRequest(guard: Guard, context: Context): NodeRequest | undefined {
   try {
     return guard.getRequestResponse(context).req;
   } catch {

@@ -1,39 +1,14 @@
 // What Node's sockets and responses say about a client that hangs up, over HTTP/1 and HTTP/2.
 
-export interface NodeSocket {
-  readonly destroyed: boolean;
-  readonly errored?: unknown;
-  readonly remoteAddress?: string | undefined;
-  readonly localAddress?: string | undefined;
-  once(event: 'close', listener: () => void): unknown;
-}
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { ServerHttp2Stream } from 'node:http2';
+import type { Socket } from 'node:net';
 
-export interface NodeRequest {
-  readonly upgrade?: boolean;
-  readonly socket: NodeSocket;
-}
-
-interface Http2Stream {
-  readonly aborted: boolean;
-  readonly closed: boolean;
-  readonly destroyed: boolean;
-  readonly headersSent: boolean;
-  readonly rstCode: number;
-}
-
-export interface NodeResponse {
-  readonly socket: NodeSocket | null | undefined;
-  readonly writableEnded: boolean;
-  readonly writableFinished: boolean;
-  readonly headersSent: boolean;
-  readonly stream?: Http2Stream;
-  end(): unknown;
-  destroy(): unknown;
-  prependOnceListener(event: 'finish' | 'close' | 'pipe', listener: () => void): unknown;
-}
+export type NodeRequest = IncomingMessage & { readonly upgrade?: boolean };
+export type NodeResponse = ServerResponse & { readonly stream?: ServerHttp2Stream };
 
 /** A TCP socket with only a local address has had a reset that Node has yet to read. A Unix socket has no address. */
-export function hasHungUp(socket: NodeSocket | undefined): boolean {
+export function hasHungUp(socket: Socket | undefined): boolean {
   if (!socket) return false;
   return socket.destroyed || (socket.remoteAddress === undefined && socket.localAddress !== undefined);
 }
@@ -51,9 +26,9 @@ export function hasEnded({ socket }: NodeRequest, { stream, writableFinished }: 
 }
 
 /** Callbacks of pipelined responses that wait for the socket. Node sends such responses no event on a hang-up. */
-const queuedEnds = new WeakMap<NodeSocket, Set<() => void>>();
+const queuedEnds = new WeakMap<Socket, Set<() => void>>();
 
-function queueOf(socket: NodeSocket): Set<() => void> {
+function queueOf(socket: Socket): Set<() => void> {
   const known = queuedEnds.get(socket);
   if (known) return known;
   const queue = new Set<() => void>();
