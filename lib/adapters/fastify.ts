@@ -7,8 +7,8 @@ import Limiter from '../entries/index';
 import { addressKey as keyOfAddress } from '../http/address';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { openLimiter, storeOptionsOf } from '../http/limiters';
-import { atStartUp } from '../http/numbering';
 import { GATE_OPTIONS } from '../http/options';
+import { atStartUp } from '../http/own-counts';
 import { policyOf } from '../limiter/mount';
 import type { Decision, Permit, RateLimiter } from '../public';
 import {
