@@ -1,8 +1,11 @@
 // Finds out when a Hono response has ended. A handler that streams returns long before then.
 
 import type { Context, Next } from 'hono';
+import { inBackground } from '../common/in-background';
+import { endsWithin } from '../common/tasks';
 import { hasEnded, whenEnded } from '../http/connection';
-import { type AfterResponse, type ExecutionContext, FollowUp } from '../http/ending';
+import { type AfterResponse, type ExecutionContext, followUp } from '../http/ending';
+import { SHUTDOWN_MS } from '../limiter/open-requests';
 
 /** What @hono/node-server, Bun and Deno pass along with a request. */
 export const serverOf = ({ env }: Context) => env?.server ?? env;
@@ -51,15 +54,15 @@ function executionContextOf(context: Context): ExecutionContext | undefined {
 
 /** Runs the handlers, and then `task` once, when the response has ended or the client has hung up. */
 export async function runHandlersThen(context: Context, next: Next, task: AfterResponse): Promise<void> {
-  const followUp = new FollowUp(task, executionContextOf(context));
+  const { start, ended, isAwaitedByPlatform } = followUp(task, executionContextOf(context));
   let handling: Promise<unknown> | undefined;
-  // Through a promise, so that the task runs in this request's async context.
+  // Through a promise, so that the task runs once, and in this request's async context.
   let onEnd!: (wasDelivered: boolean) => void;
   void new Promise<boolean>((resolve) => {
     onEnd = resolve;
   }).then((wasDelivered) => {
     const running = wasDelivered ? undefined : handling;
-    followUp.start({ wasDelivered, afterHandler: running && ((then) => void running.then(then, then)) });
+    start({ wasDelivered, afterHandler: running && ((then) => void running.then(then, then)) });
   });
   const handle = () => {
     handling = next().finally(() => {
@@ -74,10 +77,10 @@ export async function runHandlersThen(context: Context, next: Next, task: AfterR
   }
 
   // A serverless function may be frozen as soon as its response is complete. Bun's and Node's servers are not.
-  const mayFreeze = !followUp.isAwaited && !server?.requestIP && !server?.incoming;
+  const mayFreeze = !isAwaitedByPlatform && !server?.requestIP && !server?.incoming;
   const end = (wasDelivered: boolean) => {
     onEnd(wasDelivered);
-    return mayFreeze && followUp.wait();
+    return mayFreeze && endsWithin(SHUTDOWN_MS, inBackground, ended);
   };
   const { signal, method } = context.req.raw;
   if (signal.aborted) onEnd(false);

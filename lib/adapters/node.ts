@@ -4,7 +4,7 @@ import type { IncomingMessage } from 'node:http';
 import Limiter from '../entries/index';
 import { hasHungUp } from '../http/connection';
 import type { Corrections } from '../http/corrections';
-import { FollowUp } from '../http/ending';
+import { followUp } from '../http/ending';
 import type { Framework, Gate, Refusal } from '../http/gate';
 import type { HandlerWatch } from '../http/handler-watch';
 import type { GateOptions } from '../http/options';
@@ -55,14 +55,14 @@ export function rateMiddleware<Request extends object, Response, Next extends ()
   ) {
     // If headers are sent already, something other than the handler answered, which earns no refund.
     const mayRefund = !framework.isAnswered?.(response);
-    const followUp = new FollowUp((ending) =>
+    const { start } = followUp((ending) =>
       corrections.apply(ending, {
         response: () => response,
         isRefundDue: () => mayRefund && options.refundWhen?.(request, response),
         report: (error) => framework.failAfterResponse(request, next, error),
       }),
     );
-    return followInContext(request, framework.watch(request, response), followUp.start);
+    return followInContext(request, framework.watch(request, response), start);
   }
 
   async function handle(request: Request, response: Response, next: Next): Promise<void> {
@@ -96,7 +96,7 @@ export function permitMiddleware<Request extends LimitedRequest, Response, Next 
       const { permit, refusal } = await gate.admit(request, response);
       if (permit) request.permit = permit;
       if (refusal) return await framework.refuse(request, response, next, refusal, options.onDenied);
-      if (permit) framework.watch(request, response).whenEnded(new FollowUp(gate.releaser(permit)).start);
+      if (permit) framework.watch(request, response).whenEnded(followUp(gate.releaser(permit)).start);
     } catch (error) {
       return framework.fail(request, response, next, error);
     }

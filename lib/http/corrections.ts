@@ -15,9 +15,10 @@ export interface RequestCharge<Request, Response> {
   readonly decision: Decision;
   readonly actualCost: Meter<Request, Response>['actualCost'];
   readonly open: OpenRequests;
+  /** The last answer of `actualCost`, and the most that has been settled. */
+  lastCost?: number;
+  settledCost?: number;
 }
-
-type Ask<Request, Response> = (question: NonNullable<Meter<Request, Response>['actualCost']>) => unknown;
 
 /** What an adapter provides. `response` is a function, since Hono may replace it until the handler returns. */
 export interface ResponseAccess<Response> {
@@ -36,8 +37,6 @@ async function finishAll(tasks: Promise<unknown>[]): Promise<void> {
 export class Corrections<Request, Response> {
   readonly #request: Request;
   readonly #charges: readonly RequestCharge<Request, Response>[];
-  readonly #settledCosts: (number | undefined)[] = [];
-  readonly #lastCosts: (number | undefined)[] = [];
   #onApplied!: () => void;
 
   constructor(request: Request, charges: readonly RequestCharge<Request, Response>[]) {
@@ -66,43 +65,42 @@ export class Corrections<Request, Response> {
     try {
       isRefundDue = wasDelivered && (await access.isRefundDue());
     } finally {
-      await (isRefundDue ? this.refund() : this.#settle(this.#asking(access.response())));
+      await (isRefundDue ? this.refund() : this.#settle(access.response()));
     }
   }
 
   /** Asks for the cost now and when the handler ends, or a client could hang up early and get the rest for free. */
   #settleTwice(afterHandler: (task: () => void) => void, { response, report }: ResponseAccess<Response>) {
-    const first = this.#settle(this.#asking(response()), { isFinal: false });
+    const first = this.#settle(response(), { isFinal: false });
     const afterFirst = first.catch(() => {});
     const last = new Promise((resolve) =>
-      afterHandler(() =>
-        resolve(afterFirst.then(() => this.#settle(this.#asking(response()))).catch(report)),
-      ),
+      afterHandler(() => resolve(afterFirst.then(() => this.#settle(response())).catch(report))),
     );
     // Use the first cost or error only if the handler never ends. Express would take an earlier error for that end.
     const followed = endsWithin(MAX_HANDLER_WAIT_MS, inBackground, last).then(
-      async (hasEnded) => hasEnded || first.finally(() => this.#settle(() => undefined)).catch(report),
+      async (hasEnded) => hasEnded || first.finally(() => this.#settle(undefined)).catch(report),
     );
     void followed.then(this.#onApplied);
     return followed;
   }
 
-  #asking(response: Response): Ask<Request, Response> {
-    return askingOnce(this.#request, response);
-  }
-
-  /** A cost that is not final gives no units back yet, since the handler may still use them. */
-  #settle(ask: Ask<Request, Response>, { isFinal = true } = {}): Promise<void> {
+  /**
+   * Without a response, it asks nothing and takes the last costs. A cost that is not final gives no units back
+   * yet, since the handler may still use them.
+   */
+  #settle(response: Response | undefined, { isFinal = true } = {}): Promise<void> {
+    const ask = response && askingOnce(this.#request, response);
     return finishAll(
-      this.#charges.map(async ({ decision, actualCost, open }, index) => {
-        const given = (actualCost && (await ask(actualCost))) ?? this.#lastCosts[index];
+      this.#charges.map(async (charge) => {
+        const { decision, actualCost, open } = charge;
+        const given = (actualCost && ask && (await ask(actualCost))) ?? charge.lastCost;
         if (given === undefined) return;
-        const [cost, settledCost] = [units('actualCost', given), this.#settledCosts[index]];
-        this.#lastCosts[index] = cost;
+        const [cost, settledCost] = [units('actualCost', given), charge.settledCost];
+        charge.lastCost = cost;
         if (settledCost !== undefined) await open.addTo(decision, Math.max(0, cost - settledCost));
         else if (!(isFinal || cost > open.estimateOf(decision)) || !(await open.settle(decision, cost)))
           return;
-        this.#settledCosts[index] = Math.max(cost, settledCost ?? 0);
+        charge.settledCost = Math.max(cost, settledCost ?? 0);
       }),
     );
   }

@@ -26,37 +26,19 @@ function platformContext(): ExecutionContext | undefined {
   return REQUEST_CONTEXTS.map((key) => Reflect.get(globalThis, key)?.get?.()).find((one) => one?.waitUntil);
 }
 
-/** Runs an `AfterResponse`. Make it during the request, while the platform still accepts a `waitUntil`. */
-export class FollowUp {
-  /** Whether the platform will wait for the work. */
-  readonly isAwaited: boolean;
-  readonly #task: AfterResponse;
-  readonly #ended: Promise<unknown>;
-  #endWith!: (work: Promise<unknown>) => void;
-  #hasStarted = false;
-
-  constructor(task: AfterResponse, own?: ExecutionContext) {
-    this.#task = task;
-    this.#ended = new Promise((resolve) => {
-      this.#endWith = resolve;
-    });
-    const context = own?.waitUntil ? own : platformContext();
-    context?.waitUntil?.(this.#ended);
-    this.isAwaited = context !== undefined;
-  }
-
-  /** Only the first call counts. */
-  readonly start = (ending: Ending): void => {
-    if (this.#hasStarted) return;
-    this.#hasStarted = true;
-    this.#endWith(this.#task(ending));
-    running.add(this.#ended);
+/** Gets ready to run `task`. Call it during the request, while the platform still accepts a `waitUntil`. */
+export function followUp(task: AfterResponse, own?: ExecutionContext) {
+  let endWith!: (work: Promise<unknown>) => void;
+  const ended = new Promise((resolve) => {
+    endWith = resolve;
+  });
+  const context = own?.waitUntil ? own : platformContext();
+  context?.waitUntil?.(ended);
+  const start = (ending: Ending): void => {
+    endWith(task(ending));
+    running.add(ended);
   };
-
-  /** Resolves once the work has ended, or after `SHUTDOWN_MS`. */
-  async wait(): Promise<void> {
-    await endsWithin(SHUTDOWN_MS, inBackground, this.#ended);
-  }
+  return { start, ended, isAwaitedByPlatform: context !== undefined };
 }
 
 /** Resolves once every middleware has settled, refunded and released for the responses that have ended. */
