@@ -5,6 +5,7 @@
 // may not drop its connection, so commands go through a copy of the client until it reconnects or closes.
 
 import { messageOf } from '../../common/errors';
+import { PendingCount } from '../../common/pending-count';
 import type { Timers } from '../../common/timers';
 import { randomUuid } from '../../common/uuid';
 import type { Bridge, ClientCopy, ClientState, Route } from './bridge';
@@ -20,34 +21,9 @@ if type(reply) == 'table' and reply.err:find('READONLY') then
 end
 return reply`;
 
-/** A copy of the client, which closes once it is retired and its commands have settled. */
-class ActiveCopy {
-  readonly #cancelWatches: (() => void)[] = [];
-  #inFlight = 0;
-  #isRetired = false;
-
-  constructor(readonly copy: ClientCopy) {}
-
-  async call(command: Command): Promise<unknown> {
-    this.#inFlight++;
-    try {
-      return await this.copy.bridge.call(command);
-    } finally {
-      if (--this.#inFlight === 0 && this.#isRetired) this.copy.close();
-    }
-  }
-
-  /** Calls the listener if the route loses its connection before this copy is retired. */
-  watchForLoss(route: Route, key: Argument, listener: () => void): void {
-    const cancel = route.onceLost(key, listener);
-    if (cancel) this.#cancelWatches.push(cancel);
-  }
-
-  retire(): void {
-    this.#isRetired = true;
-    for (const cancel of this.#cancelWatches) cancel();
-    if (this.#inFlight === 0) this.copy.close();
-  }
+interface ActiveCopy extends ClientCopy {
+  readonly calls: PendingCount;
+  readonly cancelWatches: readonly ((() => void) | undefined)[];
 }
 
 export class PrimaryFinder implements Route {
@@ -72,15 +48,16 @@ export class PrimaryFinder implements Route {
 
   state(key: Argument): ClientState {
     const state = this.#client.state(key);
-    return state === 'ready' && this.#active ? this.#active.copy.bridge.state(key) : state;
+    return state === 'ready' && this.#active ? this.#active.bridge.state(key) : state;
   }
 
   call(command: Command): Promise<unknown> {
-    return (this.#active ?? this.#client).call(command);
+    const active = this.#active;
+    return active ? active.calls.during(() => active.bridge.call(command)) : this.#client.call(command);
   }
 
   onceLost(key: Argument, listener: () => void): (() => void) | undefined {
-    return (this.#active?.copy.bridge ?? this.#client).onceLost(key, listener);
+    return (this.#active?.bridge ?? this.#client).onceLost(key, listener);
   }
 
   /** Looks for the primary if the key's server refuses writes. `key` is any of the limiter's keys. */
@@ -115,9 +92,9 @@ export class PrimaryFinder implements Route {
 
   close(): void {
     this.#abandonCheck();
-    this.#active?.retire();
-    this.#active?.copy.close();
-    this.#active = undefined;
+    const active = this.#active;
+    this.#retireCopy();
+    active?.close();
   }
 
   async #staysOnReplica(write: Command, key: Argument): Promise<boolean> {
@@ -131,13 +108,24 @@ export class PrimaryFinder implements Route {
     this.#check = undefined;
   }
 
-  #switchTo(copy: ClientCopy | undefined, key: Argument): void {
-    this.#active?.retire();
-    this.#active = copy && new ActiveCopy(copy);
-    if (copy) {
-      for (const route of [this.#client, copy.bridge])
-        this.#active?.watchForLoss(route, key, () => this.#switchTo(undefined, key));
-    }
+  /** Uses the copy until it or the client loses its connection. */
+  #switchTo(copy: ClientCopy, key: Argument): void {
+    this.#retireCopy();
+    const switchBack = () => {
+      this.#retireCopy();
+      this.#onSwitch();
+    };
+    const cancelWatches = [this.#client, copy.bridge].map((route) => route.onceLost(key, switchBack));
+    this.#active = { ...copy, calls: new PendingCount(), cancelWatches };
     this.#onSwitch();
+  }
+
+  /** The copy closes once its commands have settled. */
+  #retireCopy(): void {
+    if (!this.#active) return;
+    const { cancelWatches, calls, close } = this.#active;
+    this.#active = undefined;
+    for (const cancel of cancelWatches) cancel?.();
+    void calls.drain().then(close);
   }
 }
