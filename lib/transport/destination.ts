@@ -5,7 +5,6 @@ import { ClientTransport } from './client';
 import type { Bridge } from './clients/bridge';
 import { ioredisBridge, isIoredis } from './clients/ioredis';
 import { isNodeRedis, nodeRedisBridge } from './clients/node-redis';
-import { placeOfClient } from './place';
 import type { Destination } from './transport';
 
 interface Platform {
@@ -35,7 +34,7 @@ export function destinationOf(platform: Platform, option: unknown): Destination 
   if (bridge === undefined) return platform.nativeDestination(option);
   return {
     key: `client ${identityOf(option as object)}`,
-    place: placeOfClient(option as object, bridge.topology),
+    place: bridge.place,
     isDefault: false,
     keyPrefix: bridge.keyPrefix,
     open: (settings) => new ClientTransport(bridge, platform.timers, settings),

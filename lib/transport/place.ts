@@ -1,24 +1,16 @@
 // Names the server and database of a `redis` option. A URL, its fields and a client all give the same text.
 
 import type { Target } from './target';
-import type { Transport } from './transport';
 
-interface Address {
+export interface Address {
   readonly host?: string | undefined;
   readonly port?: number | string | undefined;
   readonly path?: string | undefined;
 }
 
-/** The settings of ioredis and node-redis. */
-interface ClientOptions extends Address {
-  readonly socket?: Address;
-  readonly db?: number;
-  readonly database?: number;
-}
-
 const LOOPBACK = ['localhost', '127.0.0.1', '::1'];
 
-function placeOf({ host = 'localhost', port = 6379, path }: Address, db = 0): string {
+export function placeOf({ host = 'localhost', port = 6379, path }: Address, db = 0): string {
   return `${path ?? `${LOOPBACK.includes(host) ? 'localhost' : host.toLowerCase()}:${port}`} ${db}`;
 }
 
@@ -30,12 +22,4 @@ export function placeOfTarget({
 }: Target): string | undefined {
   if (cluster || sentinel) return undefined;
   return placeOf(address.port === undefined ? { path: address.host } : address, access.db);
-}
-
-export function placeOfClient(
-  { options }: { options?: ClientOptions },
-  topology: Transport['topology'],
-): string | undefined {
-  if (topology !== 'unknown' || !options) return undefined;
-  return placeOf(options.socket ?? options, options.db ?? options.database);
 }

@@ -1,6 +1,6 @@
 // What a transport needs of the app's own client. Clients are recognised by their shape, and never imported.
 
-import type { Transport } from '../transport';
+import type { Destination, Transport } from '../transport';
 import type { Argument, Command } from './command';
 
 export type ClientState = 'ready' | 'connecting' | 'closed';
@@ -16,9 +16,8 @@ export interface Route {
   onceLost(key: Argument, listener: () => void): (() => void) | undefined;
 }
 
-export interface Bridge extends Route {
+export interface Bridge extends Route, Pick<Destination, 'place' | 'keyPrefix'> {
   readonly topology: Transport['topology'];
-  readonly keyPrefix: string;
   copy?(): ClientCopy | undefined;
 }
 

@@ -1,6 +1,7 @@
 // ioredis, and iovalkey, which is a fork of it.
 
 import slotOf from 'cluster-key-slot';
+import { type Address, placeOf } from '../place';
 import type { Bridge, ClientCopy } from './bridge';
 import { type Argument, FIRST_KEY, readKeyPrefix } from './command';
 import { type Emitter, onFirst } from './events';
@@ -14,10 +15,7 @@ interface Ioredis extends Emitter {
   readonly condition?: { readonly select: number } | null;
   /** On a cluster, each slot's nodes, the primary first. */
   readonly slots?: readonly (readonly string[] | undefined)[];
-  readonly options: {
-    readonly host?: string;
-    readonly port?: number;
-    readonly path?: string;
+  readonly options: Address & {
     readonly name?: string;
     readonly db?: number;
     readonly sentinels?: unknown;
@@ -48,6 +46,7 @@ export function ioredisBridge(client: Ioredis): Bridge {
   const nodeOf = (key: Argument) => client.slots?.[slotOf(key)]?.[0];
   return {
     topology: client.isCluster ? 'cluster' : sentinels ? 'sentinel' : 'unknown',
+    place: client.isCluster || sentinels ? undefined : placeOf(client.options, client.options.db),
     keyPrefix,
     serverOf: (key) => (client.isCluster ? (nodeOf(key) ?? 'a cluster') : address),
     state() {

@@ -1,14 +1,26 @@
 // One connection of node-redis: a plain client, or a part of a pool, a cluster or a Sentinel client.
 
+import type { Address } from '../place';
 import type { Command } from './command';
 import type { Emitter } from './events';
 
-export interface Connection extends Emitter {
+/** What every kind of client has. */
+export interface Client {
   readonly isOpen: boolean;
-  readonly isReady: boolean;
-  readonly options?: { readonly database?: number; readonly socket?: object };
+  /** A pool has none. */
+  readonly isReady?: boolean;
+  /** The promise API of a version 4 client in `legacyMode`. */
+  readonly v4: Pick<Client, 'sendCommand'>;
+  readonly options?: Address & {
+    readonly legacyMode?: boolean;
+    readonly database?: number;
+    readonly socket?: Address;
+  };
+  sendCommand(...args: unknown[]): Promise<unknown>;
+}
+
+export interface Connection extends Client, Emitter {
   listenerCount(event: string): number;
-  sendCommand(command: Command, options?: object): Promise<unknown>;
   duplicate(overrides: object): Connection;
   connect(): Promise<unknown>;
   unref?(): void;

@@ -2,10 +2,11 @@
 
 import slotOf from 'cluster-key-slot';
 import type { Timers } from '../../common/timers';
+import { placeOf } from '../place';
 import type { Bridge, ClientCopy } from './bridge';
 import { type Argument, FIRST_KEY, readKeyPrefix } from './command';
 import { onFirst } from './events';
-import type { Connection, Sender } from './node-redis-connection';
+import type { Client, Connection, Sender } from './node-redis-connection';
 import { type Pool, poolSender } from './pool';
 import { type SentinelClient, sentinelSender } from './sentinel';
 
@@ -15,21 +16,11 @@ interface Node {
   readonly client?: Partial<Connection>;
 }
 
-interface NodeRedis {
-  readonly isOpen: boolean;
-  /** A pool has none. */
-  readonly isReady?: boolean;
+interface NodeRedis extends Client {
   readonly isClosing?: boolean;
   /** Version 6's `keyPrefix`. Every kind of client has this field, but `sendCommand` does not add the prefix. */
   readonly _keyPrefix?: Argument;
-  /** The promise API of a version 4 client in `legacyMode`. */
-  readonly v4: Pick<NodeRedis, 'sendCommand'>;
   readonly slots?: readonly ({ readonly master: Node } | undefined)[];
-  readonly options?: {
-    readonly legacyMode?: boolean;
-    readonly socket?: { readonly host?: string; readonly port?: number; readonly path?: string };
-  };
-  sendCommand(...args: unknown[]): Promise<unknown>;
 }
 
 const BLOB_STRING = 36;
@@ -43,6 +34,8 @@ const isPool = (client: object): client is Pool => 'tasksQueueLength' in client;
 const isSentinel = (client: object): client is SentinelClient =>
   'getSentinelNode' in client || ('release' in client && '_execute' in client);
 
+const promiseApiOf = (client: Client) => (client.options?.legacyMode ? client.v4 : client);
+
 function senderOf(client: NodeRedis, topology: Bridge['topology'], timers: Timers): Sender {
   // Version 4 reads `returnBuffers`, and later versions `typeMapping`. `asap` would reverse the commands.
   const options = { returnBuffers: true, typeMapping: { [BLOB_STRING]: Buffer }, asap: false };
@@ -50,20 +43,22 @@ function senderOf(client: NodeRedis, topology: Bridge['topology'], timers: Timer
     return { call: (command) => client.sendCommand(command[FIRST_KEY], false, command, options) };
   if (isSentinel(client)) return sentinelSender(client, options, timers);
   if (isPool(client)) return poolSender(client, options);
-  const promiseApi = client.options?.legacyMode ? client.v4 : client;
-  const connection = client as NodeRedis & Connection;
-  return { call: (command) => promiseApi.sendCommand(command, options), connection };
+  const promiseApi = promiseApiOf(client);
+  return { call: (command) => promiseApi.sendCommand(command, options), connection: client as Connection };
 }
 
 export function nodeRedisBridge(client: NodeRedis, timers: Timers): Bridge {
   const topology = 'slots' in client ? 'cluster' : isSentinel(client) ? 'sentinel' : 'unknown';
   const sender = senderOf(client, topology, timers);
-  const { host = 'localhost', port = 6379, path = `${host}:${port}` } = client.options?.socket ?? {};
+  const { options } = client;
+  const { host = 'localhost', port = 6379, path = `${host}:${port}` } = options?.socket ?? {};
   const address = topology === 'unknown' && !isPool(client) ? path : "the client's server";
   const nodeOf = (key: Argument) =>
     topology === 'cluster' ? client.slots?.[slotOf(key)]?.master : undefined;
   return {
     topology,
+    place:
+      topology === 'unknown' && options ? placeOf(options.socket ?? options, options.database) : undefined,
     keyPrefix: readKeyPrefix(client._keyPrefix),
     serverOf: (key) => nodeOf(key)?.address ?? address,
     state(key) {
@@ -86,8 +81,6 @@ export function nodeRedisBridge(client: NodeRedis, timers: Timers): Bridge {
 }
 
 function copyOf(connection: Connection, timers: Timers): ClientCopy {
-  const original: NodeRedis = connection as Connection & NodeRedis;
-  const promiseApi = original.options?.legacyMode ? original.v4 : original;
   const copy = connection.duplicate({
     socket: { ...connection.options?.socket, reconnectStrategy: false },
     clientSideCache: undefined,
@@ -97,11 +90,13 @@ function copyOf(connection: Connection, timers: Timers): ClientCopy {
   copy.on('error', () => {});
   copy.unref?.();
   return {
-    bridge: nodeRedisBridge(copy as Connection & NodeRedis, timers),
+    bridge: nodeRedisBridge(copy, timers),
     connect: () => copy.connect(),
     async selectDatabase() {
       // Only Redis knows which database the client selected. If an ACL forbids asking, use the settings' database.
-      const info = await promiseApi.sendCommand(['CLIENT', 'INFO']).catch(() => '');
+      const info = await promiseApiOf(connection)
+        .sendCommand(['CLIENT', 'INFO'])
+        .catch(() => '');
       const db = / db=(\d+)/.exec(`${info}`)?.[1];
       if (db && Number(db) !== (connection.options?.database ?? 0)) await copy.sendCommand(['SELECT', db]);
     },
