@@ -5,6 +5,7 @@ import { asError } from '../common/errors';
 import type { Warnings } from '../common/warnings';
 import { hasEnded } from '../http/connection';
 import { Gate, TOO_MANY } from '../http/gate';
+import { afterCall } from '../http/handler-watch';
 import type { GateOptions } from '../http/options';
 import type { OpenedPermits, PermitOptions } from '../http/permit-gate';
 import type { RateLimiter } from '../public';
@@ -52,11 +53,9 @@ const fastify: NodeFramework<FastifyRequest, FastifyReply, HookHandlerDoneFuncti
     if (refusal !== TOO_MANY || !onDenied) return void reply.code(refusal.status).send(refusal.text);
     // `reply.sent` stays false while onSend hooks run.
     let isAnswered = false;
-    const { send } = reply;
-    reply.send = (...body) => {
+    afterCall(reply, 'send', () => {
       isAnswered = true;
-      return send.apply(reply, body);
-    };
+    });
     try {
       const body = await onDenied(request, reply.code(TOO_MANY.status));
       if (!isAnswered && !reply.sent) reply.send(body ?? TOO_MANY.text);

@@ -1,21 +1,19 @@
-import { detached } from '../../common/recent';
+import { detached, RecentMap } from '../../common/recent';
 import { addressKey } from '../../http/address';
 
-const MAX_CACHED = 100_000;
+const RECENT_ADDRESSES = 50_000;
 const MAY_NEED_KEY = /^(?:\[?[\da-f]{0,4}:[\da-f]{0,4}:|\d+\.\d+\.\d+\.\d+:)/i;
 /** Eight groups, or the first four and a gap. */
 const FIRST_64_BITS = /^((?:[\da-f]{1,4}:){4})(?:(?:[\da-f]{1,4}:){3}[\da-f]{1,4}|:[\da-f]{0,4})$/i;
 
 /** A cached `addressKey`, since parsing IPv6 takes longer than the rest of a line. */
 export function cachedAddressKey(ipv6Subnet: number | undefined): (id: string) => string {
-  const keys = new Map<string, string>();
+  const keys = new RecentMap<string>(RECENT_ADDRESSES);
   const keyOf = (address: string) => {
     let key = keys.get(address);
     if (key === undefined) {
-      if (keys.size === MAX_CACHED) keys.clear();
-      const copy = detached(address);
-      key = addressKey(copy, ipv6Subnet) ?? copy;
-      keys.set(copy, key);
+      key = detached(addressKey(address, ipv6Subnet) ?? address);
+      keys.set(address, key);
     }
     return key;
   };
