@@ -1,16 +1,25 @@
 // `trackDenials`. Only a limiter with that option loads this folder.
 
 import { wholeNumber } from '../common/input';
+import { toUtf8 } from '../common/utf8';
 import type { DeniedId } from '../public';
 import type { Backend } from '../store/backend';
 import type { StoreFailure } from '../store/failure';
 import { testMode } from '../store/memory/sharing';
 import type { StoreContext } from '../store/store';
 import { LastHour } from './hour';
-import { labelOf } from './label';
 import { Reporter } from './reporter';
 import { StoredDenials } from './stored';
 import { MAX_IDS, ranked } from './summary';
+
+const MAX_BYTES = 256;
+const SHOWN_CHARACTERS = 64;
+
+/** Most ids are their own label. A long or ill-formed id becomes its start, `…#` and the hash from its Redis key. */
+function labelOf(id: string, hash: (text: string) => string): string {
+  const fits = 3 * id.length <= MAX_BYTES || (id.length <= MAX_BYTES && toUtf8(id).length <= MAX_BYTES);
+  return fits && id.isWellFormed() ? id : `${id.slice(0, SHOWN_CHARACTERS).toWellFormed()}…#${hash(id)}`;
+}
 
 export class DenialTracker {
   readonly #hash: (text: string) => string;

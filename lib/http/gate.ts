@@ -76,7 +76,10 @@ export class Gate<Request, Response> {
 
   /** Charges the request. */
   decide(request: Request): Promise<Outcome> {
-    if (!this.#hasServed) this.#noteFirstRequest(request);
+    if (!this.#hasServed) {
+      this.#hasServed = true;
+      for (const { limiter } of this.#meters) noteFirstRequest(limiter, this.#framework.appOf(request));
+    }
     if (this.#needsCallbacks) return this.#askAndDecide(request);
     // The usual case, without the promises that awaiting each callback would take.
     try {
@@ -115,11 +118,6 @@ export class Gate<Request, Response> {
       open: this.#openRequests[index],
     }));
     return new Corrections(request, charges);
-  }
-
-  #noteFirstRequest(request: Request): void {
-    this.#hasServed = true;
-    for (const { limiter } of this.#meters) noteFirstRequest(limiter, this.#framework.appOf(request));
   }
 
   #expose(request: Request, response: Response, decision: Decision, all: Decision | Decision[]): void {

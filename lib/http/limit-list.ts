@@ -66,18 +66,16 @@ export function openLimits(Limiter: typeof RateLimiter, given: Settings): Opened
     return { limiter, limiters: [limiter], close };
   }
   const opened: OpenedLimiter[] = [];
-  const limiters: RateLimiter[] = [];
   const close = async () => void (await Promise.all(opened.map((one) => one.close())));
   for (const [index, entry] of readEntries(given).entries()) {
     try {
       opened.push(openLimiter(Limiter, { ...entry, dryRun: given.dryRun }));
       checkBeside(opened.slice(0, index), opened[index]);
-      limiters.push(opened[index].limiter);
     } catch (error) {
       void close();
       if (!(error instanceof RateLimiterError)) throw error;
       throw new RateLimiterError(error.code, `limits[${index}]: ${error.message}`);
     }
   }
-  return { limiter: limiters[0], limiters, close };
+  return { limiter: opened[0].limiter, limiters: opened.map(({ limiter }) => limiter), close };
 }

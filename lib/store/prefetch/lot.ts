@@ -8,12 +8,6 @@ const ROUNDING_MS = 1;
 /** Twice the most by which NTP slews a clock. */
 const CLOCK_DRIFT = 0.001;
 
-/** A moment by two clocks. The monotonic one stands still while the machine is suspended. */
-export interface Moment {
-  readonly monotonic: number;
-  readonly wall: number;
-}
-
 export class Lot {
   /** The units that are not yet handed out or given back. */
   units: number;
@@ -21,17 +15,18 @@ export class Lot {
   readonly hitTime: number;
   /** By the timers' clock. */
   readonly until: number;
+  /** The timers' clock stands still while the machine is suspended, and this one does not. */
   readonly #wallUntil: number;
 
   /** Redis ran the charge after `sentAt`, so the time under which it is logged comes after `until`. */
-  constructor(answer: Decision, sentAt: Moment) {
+  constructor(answer: Decision, sentAt: number, wallSentAt: number) {
     const { units, generation, hitTime, policy } = chargeOf(answer);
     const lifeMs = policy.prefetchMs * (1 - CLOCK_DRIFT) - ROUNDING_MS;
     this.units = units;
     this.generation = generation;
     this.hitTime = hitTime;
-    this.until = sentAt.monotonic + lifeMs;
-    this.#wallUntil = sentAt.wall + lifeMs;
+    this.until = sentAt + lifeMs;
+    this.#wallUntil = wallSentAt + lifeMs;
   }
 
   isUsable(now: number): boolean {

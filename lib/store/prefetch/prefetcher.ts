@@ -196,13 +196,13 @@ class Prefetcher implements Store {
 
   #chargeAhead(stock: Stock, { limits }: DecisionRequest, units: number, now: number): void {
     const { id } = stock;
-    const sentAt = { monotonic: now, wall: Date.now() };
+    const wallNow = Date.now();
     const call = stock.nextCall();
     stock.isAsking = true;
     stock.limits = limits;
     this.#supplier.charge(id, units, limits, (answer) => {
       const answeredAt = this.#timers.now();
-      const lot = answer?.allowed ? new Lot(answer, sentAt) : undefined;
+      const lot = answer?.allowed ? new Lot(answer, now, wallNow) : undefined;
       const isOpen = this.#stocks.get(id) === stock;
       stock.isAsking = false;
       if (answer && lot?.isUsable(answeredAt) && isOpen) {
