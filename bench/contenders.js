@@ -33,9 +33,15 @@ const CLIENTS = {
 };
 const isIoredis = (client) => 'defineCommand' in client;
 
-function ours({ url, cluster, limit, seconds, windows, denyCacheMs }, client, more) {
+function ours({ url, cluster, limit, seconds, windows, denyCacheMs, algorithm, burst }, client, more) {
   const RateLimiter = require('..');
-  const options = { redis: client ?? (cluster ? { cluster: [url] } : url), denyCacheMs, ...more };
+  const options = {
+    redis: client ?? (cluster ? { cluster: [url] } : url),
+    denyCacheMs,
+    algorithm,
+    burst,
+    ...more,
+  };
   const limiter = windows ? new RateLimiter(windows, options) : new RateLimiter(limit, seconds, options);
   return {
     call: (id) => limiter.consume(id),

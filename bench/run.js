@@ -14,6 +14,7 @@ const SECTIONS = [
   'memory',
   'prefetch',
   'metering',
+  'scale',
   'sizes',
   'fastify',
   'logs',
@@ -24,7 +25,7 @@ const SECTIONS = [
 
 const USAGE = `Usage: npm run bench -- [section[:row,row] ...] [options]
 
-Sections: ${SECTIONS.join(', ')}. The first six have rows, such as steady:512.
+Sections: ${SECTIONS.join(', ')}. The first seven have rows, such as steady:512.
 
   --rounds N    how often each trial runs (default 3)
   --only REGEX  run only those peers whose names match; --only none runs no peer

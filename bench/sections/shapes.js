@@ -4,7 +4,10 @@ const { inTurns, OURS, printTable, ratio, spread, trial, typical } = require('..
 const { WINDOW_MS } = require('../steady-state');
 
 const PLAIN = { title: 'One window, 10,000 ids' };
+const BUCKET = { algorithm: 'bucket', showLogs: false };
 const ROWS = [
+  { key: 'bucket', title: 'A bucket that refills between calls', work: BUCKET },
+  { key: 'draining-bucket', title: 'A bucket that does not', work: { ...BUCKET, limit: 20, burst: 1e9 } },
   { key: 'long-logs', title: 'Logs of about 1,000 hits', work: { idCount: 1000, hitsPerId: 1000 } },
   {
     key: 'two-windows',
@@ -56,7 +59,7 @@ module.exports = async ({ redis, rounds, rows }) => {
       spread(figures.rate),
       toFirst(title, 'rate'),
       ...['redisMicros', 'ids', 'deniedPercent', 'liveEntries', 'expiredEntries'].map((it) =>
-        typical(figures[it]),
+        figures[it] ? typical(figures[it]) : '',
       ),
     ]),
   );

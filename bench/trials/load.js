@@ -74,6 +74,15 @@ class Load {
     return now;
   }
 
+  /** A bucket has given back no more than its rate allows. */
+  assertRefill(limit) {
+    for (const { sentAt, answeredAt, count } of this.#watched) {
+      const spanMs = this.#readings[answeredAt.at(-1)] - this.#readings[sentAt[0]];
+      const least = Math.max(1, count.length - (limit * (spanMs + 1)) / WINDOW_MS);
+      assert.ok(least <= count.at(-1) && count.at(-1) <= count.length, `a bucket counts ${count.at(-1)}`);
+    }
+  }
+
   /** `limit` is given where it is the only cause of a denial. */
   assertCounts(limit) {
     const times = (readings) => readings.map((reading) => this.#readings[reading]);
@@ -161,7 +170,8 @@ module.exports = async ({
   if (!mayDeny) assert.strictEqual(load.admitted, load.calls, 'the limit was reached');
   if (contender.limiter) {
     assert.strictEqual(contender.limiter.stats().degraded, 0, 'decisions were degraded');
-    if (isSteady) load.assertCounts(more.windows ? undefined : limit);
+    if (more.algorithm === 'bucket') load.assertRefill(limit);
+    else if (isSteady) load.assertCounts(more.windows ? undefined : limit);
     else await assertCharged(load, settings);
   }
   return { ...figures, ...logs, ids: load.ids.length };
