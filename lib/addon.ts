@@ -7,7 +7,7 @@ import { messageOf, RateLimiterError } from './common/errors';
 export type NativeTarget = { readonly brand: 'target' };
 export type Session = { readonly brand: 'session' };
 
-/** `src/node/report.rs` has the events and the layout of `outcomes`. */
+/** `src/node/report.rs` makes these arguments, and has the layout of `outcomes`. */
 export type Listener = (event: number, outcomes: ArrayBuffer, texts: string[]) => void;
 
 /** Runs a task of `src/protocol/`. Its result is a count of numbers, those numbers, and bytes. */

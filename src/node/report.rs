@@ -11,7 +11,7 @@
 //! ```
 
 use super::buffer::array_buffer;
-use crate::transport::{FaultKind, Outcome, Outcomes, Report};
+use crate::transport::{Failure, FaultKind, Outcomes, Report};
 use napi::bindgen_prelude::ToNapiValue;
 use napi::{Result, sys};
 
@@ -23,55 +23,33 @@ const MAY_HAVE_RUN: u32 = 4;
 pub type Arguments = (u32, Option<Packed>, Option<Vec<String>>);
 
 pub fn arguments(report: Report) -> Arguments {
-    let event = match report {
-        Report::Outcomes(outcomes) => return pack(outcomes),
-        Report::Down => 1,
-        Report::Up => 2,
-        Report::Cluster => 3,
-        Report::LoginWanted => 4,
-        Report::Crashed => 5,
-        Report::Disconnected => 6,
-        Report::Connected => 7,
-    };
-    (event, None, None)
+    match report {
+        Report::Outcomes(outcomes) => pack(outcomes),
+        Report::Event(event) => (event as u32, None, None),
+    }
+}
+
+fn status((kind, may_have_run): Failure) -> u32 {
+    let flag = if may_have_run { MAY_HAVE_RUN } else { 0 };
+    match kind {
+        FaultKind::Unreachable | FaultKind::Rejected => FAILED | flag,
+        FaultKind::Timeout | FaultKind::Overdue => TIMED_OUT | flag,
+    }
 }
 
 fn pack(outcomes: Outcomes) -> Arguments {
-    let Outcomes {
-        groups,
-        indexes,
-        replies,
-    } = outcomes;
+    let (groups, indexes, replies) = (outcomes.groups, outcomes.indexes, outcomes.replies);
     let mut words = Vec::with_capacity(2 + 5 * groups.len() + indexes.len());
     words.extend([groups.len() as u32, indexes.len() as u32]);
     let mut texts: Vec<String> = Vec::new();
-    for group in &groups {
-        let (status, text, length) = match &group.outcome {
-            Outcome::Replied { server, length } => (REPLIED, server, *length),
-            Outcome::Failed {
-                fault,
-                may_have_run,
-            } => {
-                let status = match fault.kind {
-                    FaultKind::Unreachable | FaultKind::Rejected => FAILED,
-                    FaultKind::Timeout | FaultKind::Overdue => TIMED_OUT,
-                };
-                let flag = if *may_have_run { MAY_HAVE_RUN } else { 0 };
-                (status | flag, &fault.message, 0)
-            }
-        };
-        let known = texts.iter().position(|it| **it == **text);
+    for group in groups {
+        let known = texts.iter().position(|it| **it == *group.text);
         let text = known.unwrap_or_else(|| {
-            texts.push(text.to_string());
+            texts.push(group.text.to_string());
             texts.len() - 1
-        });
-        words.extend([
-            group.batch,
-            group.count as u32,
-            status,
-            text as u32,
-            length as u32,
-        ]);
+        }) as u32;
+        let status = group.failure.map_or(REPLIED, status);
+        words.extend([group.batch, group.count, status, text, group.reply_bytes]);
     }
     words.extend(indexes);
     (0, Some(Packed { words, replies }), Some(texts))

@@ -1,6 +1,6 @@
 //! The thread that runs a router, so that Redis is served and timed even while Node is busy.
 
-use super::driver::{Driver, Report, Reporter};
+use super::driver::{Driver, Event, Report, Reporter};
 use super::network::SystemNetwork;
 use super::router::Request;
 use super::target::Target;
@@ -45,7 +45,7 @@ impl Client {
             // Turn off tokio's forced yields, which would make a socket with replies look silent.
             let work = tokio::task::unconstrained(serve(shared));
             if catch_unwind(AssertUnwindSafe(|| runtime.block_on(work))).is_err() {
-                report(Report::Crashed);
+                report(Report::Event(Event::Crashed));
             }
             // Do not wait for name look-ups, which can hang.
             runtime.shutdown_background();

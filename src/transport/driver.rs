@@ -4,7 +4,7 @@ use super::connector::Connector;
 use super::credentials::Credentials;
 use super::fault::FaultKind;
 use super::network::{Dialer, Network};
-use super::outcomes::{Outcome, Outcomes};
+use super::outcomes::Outcomes;
 use super::router::{Request, Router};
 use super::target::Target;
 use futures_util::task::AtomicWaker;
@@ -15,8 +15,14 @@ use std::time::Duration;
 
 pub enum Report {
     Outcomes(Outcomes),
+    Event(Event),
+}
+
+/// `lib/transport/native.ts` knows these by their numbers. 0 stands for outcomes.
+#[derive(Debug, PartialEq)]
+pub enum Event {
     /// A server is down. Reported before the commands that fail because of it.
-    Down,
+    Down = 1,
     /// Every server is connected, for the first time or again.
     Up,
     /// The address was given as a single server, but it redirects, so it is a cluster node.
@@ -72,7 +78,7 @@ impl Driver {
             target,
             timeout,
             dialer: Dialer::new(network),
-            credentials: Credentials::new(move || reporter(Report::LoginWanted)),
+            credentials: Credentials::new(move || reporter(Report::Event(Event::LoginWanted))),
         });
         Self {
             is_cluster: router.is_cluster,
@@ -115,28 +121,27 @@ impl Driver {
     fn deliver(&mut self) {
         if self.router.is_cluster && !self.is_cluster {
             self.is_cluster = true;
-            (self.report)(Report::Cluster);
+            (self.report)(Report::Event(Event::Cluster));
         }
-        let has_failed = self.outcomes.groups.iter().any(|group| {
-            matches!(&group.outcome, Outcome::Failed { fault, .. } if fault.kind != FaultKind::Overdue)
-        });
+        let mut failures = self.outcomes.groups.iter().filter_map(|it| it.failure);
+        let has_failed = failures.any(|(kind, _)| kind != FaultKind::Overdue);
         let is_down = self.router.is_down();
         if self.is_up != Some(false) && (has_failed || is_down) {
             self.is_up = Some(false);
-            (self.report)(Report::Down);
+            (self.report)(Report::Event(Event::Down));
         }
         if !self.outcomes.groups.is_empty() {
             (self.report)(Report::Outcomes(std::mem::take(&mut self.outcomes)));
         }
         if std::mem::take(&mut self.router.events.has_disconnected) {
-            (self.report)(Report::Disconnected);
+            (self.report)(Report::Event(Event::Disconnected));
         }
         if std::mem::take(&mut self.router.events.has_connected) {
-            (self.report)(Report::Connected);
+            (self.report)(Report::Event(Event::Connected));
         }
         if self.is_up != Some(true) && !is_down && self.router.is_connected() {
             self.is_up = Some(true);
-            (self.report)(Report::Up);
+            (self.report)(Report::Event(Event::Up));
         }
     }
 }

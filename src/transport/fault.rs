@@ -14,7 +14,6 @@ pub enum FaultKind {
 }
 
 /// Why a command got no reply.
-#[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub kind: FaultKind,
     pub message: Arc<str>,

@@ -33,7 +33,7 @@ pub use client::Client;
 pub use command::Batch;
 pub use driver::Report;
 pub use fault::FaultKind;
-pub use outcomes::{Outcome, Outcomes};
+pub use outcomes::{Failure, Outcomes};
 pub use router::Request;
 pub use target::{Access, Address, Login, Target, Topology};
 pub use tls::Tls;

@@ -1,21 +1,21 @@
 //! Replies and failures, collected so that JavaScript gets many in one call.
 
 use super::command::Command;
-use super::fault::Fault;
+use super::fault::{Fault, FaultKind};
 use std::sync::Arc;
 
-pub enum Outcome {
-    /// The replies take `length` bytes.
-    Replied { server: Arc<str>, length: usize },
-    /// `may_have_run` is true if the commands were sent, and false if they were still queued.
-    Failed { fault: Fault, may_have_run: bool },
-}
+/// The fault's kind, and whether the commands may have run. Those that were still queued have not.
+pub type Failure = (FaultKind, bool);
 
 /// Commands of one batch with the same outcome.
 pub struct Group {
     pub batch: u32,
-    pub count: usize,
-    pub outcome: Outcome,
+    pub count: u32,
+    /// `None` if they got replies.
+    pub failure: Option<Failure>,
+    /// The server that replied, or the fault's message.
+    pub text: Arc<str>,
+    pub reply_bytes: u32,
 }
 
 /// `indexes` and `replies` hold those of all groups, back to back and in the same order.
@@ -27,47 +27,31 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
-    pub fn reply(&mut self, command: &Command, from: &Arc<str>, reply: &[u8]) {
-        self.indexes.push(command.index);
+    pub fn reply(&mut self, command: &Command, server: &Arc<str>, reply: &[u8]) {
+        self.add(command, None, server).reply_bytes += reply.len() as u32;
         self.replies.extend_from_slice(reply);
-        if let Some(group) = self.group_of(command)
-            && let Outcome::Replied { server, length } = &mut group.outcome
-            && Arc::ptr_eq(server, from)
-        {
-            *length += reply.len();
-            group.count += 1;
-        } else {
-            let (server, length) = (from.clone(), reply.len());
-            self.start_group(command, Outcome::Replied { server, length });
-        }
     }
 
-    pub fn fail(&mut self, command: &Command, cause: &Fault, was_sent: bool) {
+    pub fn fail(&mut self, command: &Command, fault: &Fault, was_sent: bool) {
+        self.add(command, Some((fault.kind, was_sent)), &fault.message);
+    }
+
+    /// Adds the command to the last group if it fits there, and otherwise to a new one.
+    fn add(&mut self, command: &Command, failure: Option<Failure>, text: &Arc<str>) -> &mut Group {
+        let batch = command.batch.id;
+        let fits = |it: &Group| it.batch == batch && it.failure == failure && it.text == *text;
+        if !self.groups.last().is_some_and(fits) {
+            self.groups.push(Group {
+                batch,
+                count: 0,
+                failure,
+                text: text.clone(),
+                reply_bytes: 0,
+            });
+        }
         self.indexes.push(command.index);
-        if let Some(group) = self.group_of(command)
-            && matches!(&group.outcome, Outcome::Failed { fault, may_have_run }
-                if fault == cause && *may_have_run == was_sent)
-        {
-            group.count += 1;
-        } else {
-            let outcome = Outcome::Failed {
-                fault: cause.clone(),
-                may_have_run: was_sent,
-            };
-            self.start_group(command, outcome);
-        }
-    }
-
-    fn group_of(&mut self, command: &Command) -> Option<&mut Group> {
-        let last = self.groups.last_mut();
-        last.filter(|group| group.batch == command.batch.id)
-    }
-
-    fn start_group(&mut self, command: &Command, outcome: Outcome) {
-        self.groups.push(Group {
-            batch: command.batch.id,
-            count: 1,
-            outcome,
-        });
+        let group = self.groups.last_mut().expect("there is a group");
+        group.count += 1;
+        group
     }
 }

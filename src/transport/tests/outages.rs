@@ -1,5 +1,6 @@
 use super::simulation::*;
 use crate::transport::FaultKind::{Overdue, Rejected, Timeout, Unreachable};
+use crate::transport::driver::Event::{Connected, Disconnected, Down, LoginWanted, Up};
 use crate::transport::pipeline::MAX_CHUNKS;
 use crate::transport::{Login, Request, Topology};
 use tokio::time::Instant;
@@ -51,7 +52,7 @@ async fn while_a_server_is_down_commands_fail_at_once_and_it_recovers_unprompted
     assert_eq!(rig.call("b").await.at, start);
     rig.net.serve(1, |_| None);
     rig.pass(2000).await;
-    assert_eq!(rig.events, ["down", "up"]);
+    assert_eq!(rig.events, [Down, Up]);
     assert!(rig.net.received(1, "EVAL").is_empty());
 }
 
@@ -62,7 +63,7 @@ async fn a_burst_that_the_server_works_through_is_no_outage() {
         rig.send(&["a"]);
     }
     rig.pass(100 * TIMEOUT_MS).await;
-    assert_eq!((rig.count(None), &rig.events[..]), (100, &["up"][..]));
+    assert_eq!((rig.count(None), &rig.events[..]), (100, &[Up][..]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -80,7 +81,7 @@ async fn an_overdue_command_is_never_sent_and_is_no_outage() {
     assert!(rig.net.received(1, "EVALSHA f 1 hasty").is_empty());
     assert_eq!(
         (rig.count(None), &rig.events[..]),
-        (MAX_CHUNKS + 1, &["up"][..])
+        (MAX_CHUNKS + 1, &[Up][..])
     );
 }
 
@@ -116,7 +117,7 @@ async fn a_command_whose_reply_is_lost_is_not_repeated_and_unsent_ones_go_on() {
         (MAX_CHUNKS, 10)
     );
     assert_eq!(rig.net.received(1, "EVALSHA f 1 lost").len(), 1);
-    assert_eq!(rig.events.last(), Some(&"up"));
+    assert_eq!(rig.events.last(), Some(&Up));
 }
 
 #[tokio::test(start_paused = true)]
@@ -127,7 +128,7 @@ async fn an_idle_close_is_no_outage() {
         rig.pass(60_000).await;
         assert_eq!(rig.net.state().dials.len(), round);
     }
-    assert_eq!(rig.events, ["up"]);
+    assert_eq!(rig.events, [Up]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -138,13 +139,13 @@ async fn reopening_tries_once_and_its_failure_is_no_outage() {
     rig.driver.accept(Request::Reopen);
     rig.pass(60_000).await;
     assert_eq!(rig.net.state().dials.len(), 2);
-    assert_eq!(rig.sockets, ["opened", "lost", "lost"]);
+    assert_eq!(rig.sockets, [Connected, Disconnected, Disconnected]);
 
     rig.net.serve(1, |_| None);
     rig.driver.accept(Request::Reopen);
     rig.pass(1).await;
-    assert_eq!(rig.sockets[3..], ["opened"]);
-    assert_eq!(rig.events, ["up"]);
+    assert_eq!(rig.sockets[3..], [Connected]);
+    assert_eq!(rig.events, [Up]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -184,7 +185,7 @@ async fn a_reply_out_of_step_drops_the_connection() {
         rig.pass(100).await;
         assert_eq!(rig.call("b").await.text, "+fresh");
         assert_eq!(rig.net.state().dials.len(), 2);
-        assert!(rig.events.ends_with(&["down", "up"]));
+        assert!(rig.events.ends_with(&[Down, Up]));
     }
 }
 
@@ -217,5 +218,5 @@ async fn a_new_login_is_sent_on_the_open_connection_and_an_equal_one_is_not() {
         rig.net.received(1, "AUTH"),
         ["AUTH one", "AUTH two", "AUTH bad"]
     );
-    assert_eq!(rig.events, ["login", "up", "down", "login"]);
+    assert_eq!(rig.events, [LoginWanted, Up, Down, LoginWanted]);
 }

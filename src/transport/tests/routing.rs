@@ -1,5 +1,6 @@
 use super::simulation::*;
 use crate::transport::FaultKind::{Rejected, Timeout};
+use crate::transport::driver::Event::{Cluster, Down, Up};
 use crate::transport::{Access, Topology};
 
 /// Keys in slots 3300 and 15495.
@@ -54,7 +55,7 @@ async fn moved_changes_the_map_and_makes_a_single_address_a_cluster() {
         assert_eq!(rig.call(key).await.text, ":2");
     }
     assert_eq!(rig.net.received(1, "EVAL").len(), 1);
-    assert_eq!(rig.events, ["up", "cluster"]);
+    assert_eq!(rig.events, [Up, Cluster]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -89,7 +90,7 @@ async fn a_frozen_shard_fails_only_its_own_commands_until_it_is_replaced() {
     node(&rig, 3, [3, 2], Some(":3"));
     rig.pass(400).await;
     assert_eq!(rig.call(LOW).await.text, ":3");
-    assert_eq!(rig.events, ["up", "down", "up"]);
+    assert_eq!(rig.events, [Up, Down, Up]);
     let dials = rig.net.state().dials.len();
     rig.pass(60_000).await;
     assert_eq!(rig.net.state().dials.len(), dials);
@@ -170,7 +171,7 @@ async fn an_announcement_is_followed_at_once_if_it_is_about_our_primary() {
     assert_eq!(rig.call("a").await.text, ":1");
     rig.pass(1001).await;
     assert_eq!(rig.call("a").await.text, ":2");
-    assert_eq!(rig.events, ["up"]);
+    assert_eq!(rig.events, [Up]);
 }
 
 #[tokio::test(start_paused = true)]

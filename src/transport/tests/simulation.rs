@@ -1,6 +1,6 @@
 //! Fake servers, each a function from a command to its reply, and a driver that talks to them.
 
-use crate::transport::driver::Driver;
+use crate::transport::driver::{Driver, Event};
 use crate::transport::network::{Network, Pending, Socket};
 use crate::transport::resp::{convert, frame_length};
 use crate::transport::*;
@@ -149,8 +149,7 @@ pub fn target(topology: Topology, host: &str, ports: &[u16]) -> Target {
 pub struct Ended {
     /// The reply, or the fault's message.
     pub text: String,
-    /// The fault's kind, and whether the command may have run.
-    pub fault: Option<(FaultKind, bool)>,
+    pub fault: Option<Failure>,
     pub at: Instant,
 }
 
@@ -161,9 +160,9 @@ pub struct Rig {
     /// The outcomes so far, by batch and index.
     pub ended: HashMap<(u32, u32), Ended>,
     /// The `Connected` and `Disconnected` reports so far.
-    pub sockets: Vec<&'static str>,
+    pub sockets: Vec<Event>,
     /// Every other report so far.
-    pub events: Vec<&'static str>,
+    pub events: Vec<Event>,
 }
 
 impl Rig {
@@ -230,13 +229,10 @@ impl Rig {
         for (at, report) in reports {
             match report {
                 Report::Outcomes(outcomes) => self.record(outcomes, at),
-                Report::Down => self.events.push("down"),
-                Report::Up => self.events.push("up"),
-                Report::Cluster => self.events.push("cluster"),
-                Report::LoginWanted => self.events.push("login"),
-                Report::Disconnected => self.sockets.push("lost"),
-                Report::Connected => self.sockets.push("opened"),
-                Report::Crashed => unreachable!(),
+                Report::Event(it @ (Event::Connected | Event::Disconnected)) => {
+                    self.sockets.push(it)
+                }
+                Report::Event(event) => self.events.push(event),
             }
         }
     }
@@ -245,23 +241,19 @@ impl Rig {
         let mut indexes = outcomes.indexes.into_iter();
         let mut replies = str::from_utf8(&outcomes.replies).unwrap().lines();
         for group in outcomes.groups {
-            for index in indexes.by_ref().take(group.count) {
-                let (text, fault) = match &group.outcome {
-                    Outcome::Replied { .. } => (replies.next().unwrap().into(), None),
-                    Outcome::Failed {
-                        fault,
-                        may_have_run,
-                    } => (fault.message.to_string(), Some((fault.kind, *may_have_run))),
+            for index in indexes.by_ref().take(group.count as usize) {
+                let (text, fault) = match group.failure {
+                    None => (replies.next().unwrap().into(), None),
+                    fault => (group.text.to_string(), fault),
                 };
-                let earlier = self
-                    .ended
-                    .insert((group.batch, index), Ended { text, fault, at });
+                let ended = Ended { text, fault, at };
+                let earlier = self.ended.insert((group.batch, index), ended);
                 assert!(earlier.is_none(), "a command ended twice");
             }
         }
     }
 
-    pub fn count(&self, fault: Option<(FaultKind, bool)>) -> usize {
+    pub fn count(&self, fault: Option<Failure>) -> usize {
         self.ended.values().filter(|it| it.fault == fault).count()
     }
 }
