@@ -10,7 +10,7 @@ import { withDecryptedKeys } from './private-key';
 import type { Target } from './target';
 import type { LinkWatcher, Receiver, SendOptions, Transport, TransportSettings } from './transport';
 
-// The numbers of `Event` in `src/transport/` and of `src/node/report.rs`.
+// The numbers of `src/transport/report.rs` and `src/node/report.rs`.
 const [OUTCOMES, DOWN, UP, CLUSTER, LOGIN_WANTED, CRASHED, DISCONNECTED, CONNECTED] = [
   0, 1, 2, 3, 4, 5, 6, 7,
 ];

@@ -1,7 +1,8 @@
 //! The thread that runs a router, so that Redis is served and timed even while Node is busy.
 
-use super::driver::{Driver, Event, Report, Reporter};
+use super::driver::Driver;
 use super::network::SystemNetwork;
+use super::report::{Event, Report, Reporter};
 use super::router::Request;
 use super::target::Target;
 use std::future::poll_fn;

@@ -1,14 +1,15 @@
 //! Opens connections: the name, the socket, TLS and the login, and what to say when one fails.
 
 use super::connection::{Connection, ConnectionError};
-use super::credentials::Credentials;
 use super::fault::{Fault, FaultKind};
 use super::network::{Dialer, Socket, open_unix};
+use super::report::{Event, Report, Reporter};
 use super::resp::convert;
 use super::target::{Access, Address, Login, Target, Topology};
 use redis::{Cmd, Value, cmd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use tokio::sync::oneshot;
 
 /// A connection attempt gets this long even when commands give up sooner.
 const MIN_CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -38,15 +39,44 @@ impl Progress {
     }
 }
 
+/// What the app's `credentials` function gave: a login, or why there is none.
+pub type Answer = Result<Login, String>;
+
 pub struct Connector {
     pub target: Arc<Target>,
     /// How long a server may stay silent while commands wait for it.
     pub timeout: Duration,
     pub dialer: Dialer,
-    pub credentials: Credentials,
+    pub report: Reporter,
+    /// The connections that wait for an answer to `Event::LoginWanted`.
+    pub login_waiters: Mutex<Vec<oneshot::Sender<Answer>>>,
 }
 
 impl Connector {
+    pub fn announce(&self, event: Event) {
+        (self.report)(Report::Event(event));
+    }
+
+    /// Only JavaScript can call `credentials`. Connections that start together share one answer.
+    async fn ask_for_login(&self) -> Answer {
+        let (sender, answer) = oneshot::channel();
+        {
+            let mut waiters = self.login_waiters.lock().expect("no holder panics");
+            if waiters.is_empty() {
+                self.announce(Event::LoginWanted);
+            }
+            waiters.push(sender);
+        }
+        answer.await.expect("every waiter is answered")
+    }
+
+    pub fn provide_login(&self, answer: &Answer) {
+        let mut waiters = self.login_waiters.lock().expect("no holder panics");
+        for waiter in waiters.drain(..) {
+            _ = waiter.send(answer.clone());
+        }
+    }
+
     pub fn timed_out(&self, server: impl std::fmt::Display, progress: &Progress) -> Fault {
         let cause = format!("no answer within {} ms", self.timeout.as_millis());
         Fault::new(FaultKind::Timeout, server, cause).with_hint(progress.get())
@@ -87,7 +117,7 @@ impl Connector {
         read: impl AsyncFnOnce(Connection) -> Result<T, ConnectionError>,
     ) -> Result<T, Fault> {
         let login = if access.asks_for_login {
-            let answer = progress.during(CREDENTIALS_PENDING, self.credentials.get());
+            let answer = progress.during(CREDENTIALS_PENDING, self.ask_for_login());
             Some(answer.await.map_err(|cause| Fault::rejected(at, cause))?)
         } else {
             access.login.clone()

@@ -3,8 +3,8 @@
 use super::command::Command;
 use super::connection::{Connection, ConnectionError};
 use super::fault::Fault;
-use super::outcomes::Outcomes;
 use super::queue::Queue;
+use super::report::Outcomes;
 use super::resp::error_text;
 use super::target::Login;
 use std::collections::VecDeque;

@@ -2,7 +2,7 @@
 
 use super::command::Command;
 use super::fault::{Fault, FaultKind};
-use super::outcomes::Outcomes;
+use super::report::Outcomes;
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;

@@ -1,17 +1,16 @@
 //! Gives each command to the server that holds its key, and keeps that map current.
 
-use super::command::Command;
-use super::command::SLOTS;
-use super::connector::Connector;
-use super::credentials::Answer;
+use super::command::{Command, SLOTS};
+use super::connector::{Answer, Connector};
 use super::discovery::SlotMap;
-use super::fault::Fault;
+use super::fault::{Fault, FaultKind};
 use super::locator::Locator;
-use super::outcomes::Outcomes;
 use super::queue::Queue;
+use super::report::{Event, Outcomes, Report};
 use super::server::{Events, Redirect, Server};
 use super::target::{Address, Topology};
 use slab::Slab;
+use std::mem::take;
 use std::sync::Arc;
 use std::task::Context;
 use tokio::time::Instant;
@@ -36,8 +35,11 @@ pub struct Router {
     /// Commands that wait for the first discovery.
     unrouted: Queue,
     /// True for a configured cluster, and for a single address once it has redirected.
-    pub is_cluster: bool,
-    pub events: Events,
+    is_cluster: bool,
+    /// `None` until the first `Up` or `Down`.
+    is_up: Option<bool>,
+    events: Events,
+    outcomes: Outcomes,
 }
 
 impl Router {
@@ -50,7 +52,9 @@ impl Router {
             owners: Vec::new(),
             unrouted: Queue::new(names.join(", "), connector.timeout),
             is_cluster: matches!(target.topology, Topology::Cluster),
+            is_up: None,
             events: Events::default(),
+            outcomes: Outcomes::default(),
             connector,
         };
         if router.is_standalone() {
@@ -69,20 +73,20 @@ impl Router {
     }
 
     /// Whether some commands would fail at once.
-    pub fn is_down(&self) -> bool {
+    fn is_down(&self) -> bool {
         self.unrouted.is_down() || self.primaries().any(|(_, it)| it.is_down())
     }
 
-    pub fn is_connected(&self) -> bool {
+    fn is_connected(&self) -> bool {
         !self.owners.is_empty() && !self.primaries().any(|(_, it)| it.is_connecting())
     }
 
-    pub fn accept(&mut self, request: Request, out: &mut Outcomes) {
+    pub fn accept(&mut self, request: Request) {
         match request {
             Request::Send(commands) => {
                 let now = Instant::now();
                 for command in commands {
-                    self.route(command, now, out);
+                    self.route(command, now);
                 }
                 if self.locator.is_refresh_due(now) {
                     self.rediscover();
@@ -91,14 +95,14 @@ impl Router {
             Request::Reconnect { server, cause } => {
                 for (_, it) in &mut self.servers {
                     if *it.queue.name == server {
-                        it.disconnect(Fault::rejected(&server, &cause), out);
+                        it.disconnect(Fault::rejected(&server, &cause), &mut self.outcomes);
                     }
                 }
                 self.rediscover();
             }
             Request::Reopen => self.servers.iter_mut().for_each(|(_, it)| it.reopen()),
             Request::Login(answer) => {
-                self.connector.credentials.provide(&answer);
+                self.connector.provide_login(&answer);
                 // Open connections switch too, since their old login is about to expire.
                 if let Ok(login) = answer {
                     for (_, server) in &mut self.servers {
@@ -110,17 +114,17 @@ impl Router {
     }
 
     /// Polls the discovery and every server, and follows their redirections.
-    pub fn poll(&mut self, cx: &mut Context, out: &mut Outcomes) {
+    pub fn poll(&mut self, cx: &mut Context) {
         loop {
-            self.poll_locator(cx, out);
+            self.poll_locator(cx);
             for (_, server) in &mut self.servers {
-                server.poll(cx, &mut self.events, out);
+                server.poll(cx, &mut self.events, &mut self.outcomes);
             }
-            let mut is_stale = std::mem::take(&mut self.events.is_stale);
+            let mut is_stale = take(&mut self.events.is_stale);
             let has_redirected = !self.events.redirected.is_empty();
-            for (command, redirect) in std::mem::take(&mut self.events.redirected) {
+            for (command, redirect) in take(&mut self.events.redirected) {
                 is_stale |= !redirect.is_ask;
-                self.follow_redirect(command, redirect, out);
+                self.follow_redirect(command, redirect);
             }
             self.servers.retain(|_, it| !it.is_leaving || it.is_busy());
             let needs_discovery = is_stale || self.owners.is_empty() || self.is_down();
@@ -131,9 +135,33 @@ impl Router {
         }
     }
 
-    fn route(&mut self, command: Command, since: Instant, out: &mut Outcomes) {
+    /// Tells JavaScript what has happened since the last call.
+    pub fn report(&mut self) {
+        let mut failures = self.outcomes.groups.iter().filter_map(|it| it.failure);
+        let has_failed = failures.any(|(kind, _)| kind != FaultKind::Overdue);
+        let is_down = self.is_down();
+        if self.is_up != Some(false) && (has_failed || is_down) {
+            self.is_up = Some(false);
+            self.connector.announce(Event::Down);
+        }
+        if !self.outcomes.groups.is_empty() {
+            (self.connector.report)(Report::Outcomes(take(&mut self.outcomes)));
+        }
+        if take(&mut self.events.has_disconnected) {
+            self.connector.announce(Event::Disconnected);
+        }
+        if take(&mut self.events.has_connected) {
+            self.connector.announce(Event::Connected);
+        }
+        if self.is_up != Some(true) && !is_down && self.is_connected() {
+            self.is_up = Some(true);
+            self.connector.announce(Event::Up);
+        }
+    }
+
+    fn route(&mut self, command: Command, since: Instant) {
         if self.owners.is_empty() {
-            return self.unrouted.push(command, since, out);
+            return self.unrouted.push(command, since, &mut self.outcomes);
         }
         let id = match self.is_cluster.then(|| command.slot()) {
             None => self.owners[0].into(),
@@ -143,20 +171,27 @@ impl Router {
                 working.map_or(self.owners[0].into(), |(id, _)| id)
             }
         };
-        self.servers[id].queue.push(command, since, out);
+        self.servers[id]
+            .queue
+            .push(command, since, &mut self.outcomes);
     }
 
-    fn follow_redirect(&mut self, mut command: Command, redirect: Redirect, out: &mut Outcomes) {
+    fn follow_redirect(&mut self, mut command: Command, redirect: Redirect) {
         let id = self.server_at(&redirect.to, &redirect.from);
         if !redirect.is_ask {
-            self.is_cluster = true;
+            if !self.is_cluster {
+                self.is_cluster = true;
+                self.connector.announce(Event::Cluster);
+            }
             self.servers[id].is_leaving = false;
             self.owners[redirect.slot] = id as u16;
             self.locator.add(redirect.to);
         }
         command.redirects += 1;
         command.asking = redirect.is_ask;
-        self.servers[id].queue.push(command, Instant::now(), out);
+        self.servers[id]
+            .queue
+            .push(command, Instant::now(), &mut self.outcomes);
     }
 
     fn server_at(&mut self, address: &Address, announcer: &Address) -> usize {
@@ -172,24 +207,24 @@ impl Router {
         !self.is_standalone() && self.locator.start(self.is_down())
     }
 
-    fn poll_locator(&mut self, cx: &mut Context, out: &mut Outcomes) {
+    fn poll_locator(&mut self, cx: &mut Context) {
         while let Some(result) = self.locator.poll(cx) {
             match result {
-                Ok(map) => self.apply_map(map, out),
+                Ok(map) => self.apply_map(map),
                 // Keep the old map, which may still work.
                 Err(_) if !self.owners.is_empty() => {}
-                Err(fault) => self.unrouted.fail_attempt(fault, out),
+                Err(fault) => self.unrouted.fail_attempt(fault, &mut self.outcomes),
             }
         }
-        if self.unrouted.poll_timeout(cx, out) {
+        if self.unrouted.poll_timeout(cx, &mut self.outcomes) {
             let fault = self
                 .connector
                 .timed_out(&self.unrouted.name, &self.locator.progress);
-            self.unrouted.mark_down(fault, out);
+            self.unrouted.mark_down(fault, &mut self.outcomes);
         }
     }
 
-    fn apply_map(&mut self, SlotMap { source, owners, .. }: SlotMap, out: &mut Outcomes) {
+    fn apply_map(&mut self, SlotMap { source, owners, .. }: SlotMap) {
         let ranges: Vec<_> = owners
             .into_iter()
             .map(|(slots, at)| (slots, self.server_at(&at, &source)))
@@ -212,7 +247,7 @@ impl Router {
         let since = since.unwrap_or_else(Instant::now);
         for mut command in waiting {
             command.asking = false;
-            self.route(command, since, out);
+            self.route(command, since);
         }
     }
 }

@@ -4,9 +4,9 @@ use super::command::Command;
 use super::connection::{Connection, ConnectionError};
 use super::connector::{CREDENTIALS_PENDING, Connector, Progress};
 use super::fault::{Fault, FaultKind};
-use super::outcomes::Outcomes;
 use super::pipeline::Pipeline;
 use super::queue::Queue;
+use super::report::Outcomes;
 use super::resp::error_text;
 use super::target::{Address, Login};
 use futures_util::future::{BoxFuture, FutureExt};
@@ -37,7 +37,7 @@ pub struct Redirect {
     pub is_ask: bool,
 }
 
-/// What servers have seen, for the router and the driver to act on.
+/// What servers have seen, for the router to act on.
 #[derive(Default)]
 pub struct Events {
     pub redirected: Vec<(Command, Redirect)>,

@@ -1,7 +1,7 @@
 use super::simulation::*;
 use crate::transport::FaultKind::{Overdue, Rejected, Timeout, Unreachable};
-use crate::transport::driver::Event::{Connected, Disconnected, Down, LoginWanted, Up};
 use crate::transport::pipeline::MAX_CHUNKS;
+use crate::transport::report::Event::{Connected, Disconnected, Down, LoginWanted, Up};
 use crate::transport::{Login, Request, Topology};
 use tokio::time::Instant;
 

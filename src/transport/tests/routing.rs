@@ -1,6 +1,6 @@
 use super::simulation::*;
 use crate::transport::FaultKind::{Rejected, Timeout};
-use crate::transport::driver::Event::{Cluster, Down, Up};
+use crate::transport::report::Event::{Cluster, Down, Up};
 use crate::transport::{Access, Topology};
 
 /// Keys in slots 3300 and 15495.

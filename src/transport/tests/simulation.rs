@@ -1,7 +1,8 @@
 //! Fake servers, each a function from a command to its reply, and a driver that talks to them.
 
-use crate::transport::driver::{Driver, Event};
+use crate::transport::driver::Driver;
 use crate::transport::network::{Network, Pending, Socket};
+use crate::transport::report::Event;
 use crate::transport::resp::{convert, frame_length};
 use crate::transport::*;
 use redis::{Cmd, parse_redis_value};

@@ -1,8 +1,34 @@
-//! Replies and failures, collected so that JavaScript gets many in one call.
+//! What JavaScript is told. Replies and failures are collected, so that it gets many in one call.
 
 use super::command::Command;
 use super::fault::{Fault, FaultKind};
 use std::sync::Arc;
+
+pub enum Report {
+    Outcomes(Outcomes),
+    Event(Event),
+}
+
+/// `lib/transport/native.ts` knows these by their numbers. 0 stands for outcomes.
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    /// A server is down. Reported before the commands that fail because of it.
+    Down = 1,
+    /// Every server is connected, for the first time or again.
+    Up,
+    /// The address was given as a single server, but it redirects, so it is a cluster node.
+    Cluster,
+    /// A connection waits for `Request::Login`.
+    LoginWanted,
+    /// The thread panicked, and the commands that it held are lost.
+    Crashed,
+    /// A connection has ended, or `Request::Reopen` has failed. That alone is not an outage.
+    Disconnected,
+    /// A connection has opened.
+    Connected,
+}
+
+pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
 /// The fault's kind, and whether the commands may have run. Those that were still queued have not.
 pub type Failure = (FaultKind, bool);
