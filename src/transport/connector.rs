@@ -5,7 +5,7 @@ use super::fault::{Fault, FaultKind};
 use super::network::{Dialer, Socket, open_unix};
 use super::report::{Event, Report, Reporter};
 use super::resp::convert;
-use super::target::{Access, Address, Login, Target, Topology};
+use super::target::{Access, Address, Login, Target};
 use redis::{Cmd, Value, cmd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -90,10 +90,8 @@ impl Connector {
     ) -> Result<Connection, Fault> {
         // Send a short command first. A server that wants a password treats a long one as an
         // attack, and hangs up without saying NOAUTH. PING is one of the few that proxies know.
-        let check = match self.target.topology {
-            Topology::Sentinel { .. } => cmd("ROLE"),
-            _ => cmd("PING"),
-        };
+        let has_sentinels = self.target.has_sentinels();
+        let check = cmd(if has_sentinels { "ROLE" } else { "PING" });
         let read = async |mut connection: Connection| match connection.reply().await {
             Ok(reply) if is_other_role(&reply) => Err(ConnectionError::Refused(NOT_PRIMARY.into())),
             Err(ConnectionError::Refused(text)) if allows_commands(&text) => Ok(connection),

@@ -26,10 +26,10 @@ pub struct SlotMap {
 }
 
 impl SlotMap {
-    pub fn single(source: Address, primary: Address) -> Self {
+    pub fn single(source: &Address, host: &str, port: u16) -> Self {
         Self {
-            source,
-            owners: vec![(0..=SLOTS - 1, primary)],
+            source: source.clone(),
+            owners: vec![(0..=SLOTS - 1, source.announced(host, port))],
             peers: None,
         }
     }

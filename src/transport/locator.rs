@@ -3,9 +3,11 @@
 use super::connector::{Connector, Progress};
 use super::discovery::{SlotMap, discover};
 use super::fault::Fault;
-use super::sentinel::Subscriptions;
-use super::target::{Address, Topology};
+use super::sentinel::announcements;
+use super::target::Address;
 use futures_util::future::{BoxFuture, FutureExt};
+use futures_util::stream::{BoxStream, StreamExt};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -23,27 +25,25 @@ pub struct Locator {
     discovery: Option<BoxFuture<'static, Result<SlotMap, Fault>>>,
     pub progress: Progress,
     last_answer: Option<Instant>,
-    subscriptions: Option<Subscriptions>,
+    /// One for each known Sentinel, since any of them may lead a failover.
+    subscriptions: HashMap<Address, BoxStream<'static, SlotMap>>,
 }
 
 impl Locator {
     pub fn new(connector: Arc<Connector>) -> Self {
-        let has_sentinels = matches!(connector.target.topology, Topology::Sentinel { .. });
         Self {
             candidates: connector.target.addresses.clone(),
             connector,
             discovery: None,
             progress: Progress::default(),
             last_answer: None,
-            subscriptions: has_sentinels.then(Subscriptions::new),
+            subscriptions: HashMap::new(),
         }
     }
 
     pub fn is_refresh_due(&self, now: Instant) -> bool {
-        self.subscriptions.is_some()
-            && self
-                .last_answer
-                .is_some_and(|at| at + SENTINEL_REFRESH < now)
+        let is_old = |answered_at| answered_at + SENTINEL_REFRESH < now;
+        self.connector.target.has_sentinels() && self.last_answer.is_some_and(is_old)
     }
 
     /// Starts a discovery, unless one is running. True if it did.
@@ -70,13 +70,15 @@ impl Locator {
 
     /// The next announcement, or the end of a discovery.
     pub fn poll(&mut self, cx: &mut Context) -> Option<Result<SlotMap, Fault>> {
-        let result = match self.subscriptions.as_mut().and_then(|it| it.poll(cx)) {
-            Some(announced) => {
+        let subscriptions = self.subscriptions.values_mut();
+        let mut polls = subscriptions.map(|it| it.poll_next_unpin(cx));
+        let result = match polls.find(Poll::is_ready) {
+            Some(Poll::Ready(Some(announced))) => {
                 // Ask this Sentinel first from now on. The others may still name the old primary.
                 self.candidates.sort_by_key(|it| *it != announced.source);
                 Ok(announced)
             }
-            None => match self.discovery.as_mut()?.poll_unpin(cx) {
+            _ => match self.discovery.as_mut()?.poll_unpin(cx) {
                 Poll::Ready(result) => result,
                 Poll::Pending => return None,
             },
@@ -95,8 +97,15 @@ impl Locator {
         self.candidates
             .retain(|it| given.contains(it) || known.contains(it));
         known.into_iter().for_each(|address| self.add(address));
-        if let Some(subscriptions) = &mut self.subscriptions {
-            subscriptions.subscribe_to(&self.candidates, &self.connector);
+        if self.connector.target.has_sentinels() {
+            let sentinels = &self.candidates;
+            self.subscriptions.retain(|at, _| sentinels.contains(at));
+            for at in sentinels {
+                let subscribe = || announcements(self.connector.clone(), at.clone());
+                self.subscriptions
+                    .entry(at.clone())
+                    .or_insert_with(subscribe);
+            }
         }
     }
 

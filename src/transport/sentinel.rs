@@ -6,15 +6,13 @@ use super::discovery::SlotMap;
 use super::fault::Fault;
 use super::resp::convert;
 use super::target::{Access, Address, Topology};
-use futures_util::future::{BoxFuture, FutureExt};
-use futures_util::stream::StreamExt;
-use redis::aio::PubSub;
+use futures_util::stream::{BoxStream, StreamExt, unfold};
+use redis::aio::{PubSub, PubSubStream};
 use redis::{Msg, RedisConnectionInfo, RedisResult, cmd};
 use std::collections::HashMap;
+use std::future::ready;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::sleep;
 
 /// `+promoted-slave` names the new primary first. `+switch-master` comes only after every replica
@@ -50,70 +48,41 @@ pub async fn query_primary(
     let address = |fields: &HashMap<String, String>| {
         Some(at.announced(fields.get("ip")?, fields.get("port")?.parse().ok()?))
     };
-    let mut map = SlotMap::single(at.clone(), at.announced(&host, port));
+    let mut map = SlotMap::single(at, &host, port);
     map.peers = others.map(|it| it.iter().filter_map(address).collect());
     Ok(map)
 }
 
-/// A subscription to each known Sentinel, since any of them may lead a failover.
-pub struct Subscriptions {
-    listeners: Vec<(Address, BoxFuture<'static, ()>)>,
-    sender: UnboundedSender<SlotMap>,
-    announcements: UnboundedReceiver<SlotMap>,
+/// The primaries that one Sentinel announces. It subscribes again whenever the connection is lost.
+pub fn announcements(connector: Arc<Connector>, at: Address) -> BoxStream<'static, SlotMap> {
+    let subscriptions = unfold((connector, at, false), async |(connector, at, is_retry)| {
+        let Topology::Sentinel { primary, access } = &connector.target.topology else {
+            return None;
+        };
+        if is_retry {
+            sleep(RETRY_AFTER_LOSS).await;
+        }
+        let messages = subscribe_until_accepted(&connector, &at, access).await;
+        let (source, primary) = (at.clone(), primary.clone());
+        let maps = messages.filter_map(move |it| ready(announced_map(&it, &source, &primary)));
+        Some((maps, (connector, at, true)))
+    });
+    subscriptions.flatten().boxed()
 }
 
-impl Subscriptions {
-    pub fn new() -> Self {
-        let (sender, announcements) = unbounded_channel();
-        Self {
-            listeners: Vec::new(),
-            sender,
-            announcements,
-        }
-    }
-
-    pub fn subscribe_to(&mut self, sentinels: &[Address], connector: &Arc<Connector>) {
-        self.listeners.retain(|(at, _)| sentinels.contains(at));
-        for at in sentinels {
-            if !self.listeners.iter().any(|(known, _)| known == at) {
-                let listener = listen(connector.clone(), at.clone(), self.sender.clone());
-                self.listeners.push((at.clone(), listener.boxed()));
-            }
-        }
-    }
-
-    pub fn poll(&mut self, cx: &mut Context) -> Option<SlotMap> {
-        self.listeners
-            .retain_mut(|(_, listener)| listener.poll_unpin(cx).is_pending());
-        match self.announcements.poll_recv(cx) {
-            Poll::Ready(map) => map,
-            Poll::Pending => None,
-        }
-    }
-}
-
-async fn listen(connector: Arc<Connector>, at: Address, announcements: UnboundedSender<SlotMap>) {
-    let Topology::Sentinel { primary, access } = &connector.target.topology else {
-        return;
-    };
+async fn subscribe_until_accepted(
+    connector: &Connector,
+    at: &Address,
+    access: &Access,
+) -> PubSubStream {
     let progress = Progress::default();
     let read = async |connection| Ok(subscribe(connection).await);
     loop {
-        match connector.query(&at, access, &[], &progress, read).await {
-            Ok(Ok(mut subscription)) => {
-                while let Some(message) = subscription.on_message().next().await {
-                    if let Some(address) = announced_primary(&message, &at, primary) {
-                        _ = announcements.send(SlotMap::single(at.clone(), address));
-                    }
-                }
-            }
-            Ok(Err(error)) if error.code().is_some() => {
-                sleep(RETRY_AFTER_REFUSAL).await;
-                continue;
-            }
-            _ => {}
+        match connector.query(at, access, &[], &progress, read).await {
+            Ok(Ok(subscription)) => return subscription.into_on_message(),
+            Ok(Err(error)) if error.code().is_some() => sleep(RETRY_AFTER_REFUSAL).await,
+            _ => sleep(RETRY_AFTER_LOSS).await,
         }
-        sleep(RETRY_AFTER_LOSS).await;
     }
 }
 
@@ -126,7 +95,7 @@ async fn subscribe(connection: Connection) -> RedisResult<PubSub> {
     Ok(subscription)
 }
 
-fn announced_primary(message: &Msg, source: &Address, primary: &str) -> Option<Address> {
+fn announced_map(message: &Msg, source: &Address, primary: &str) -> Option<SlotMap> {
     let text: String = message.get_payload().ok()?;
     let words: Vec<_> = text.split(' ').collect();
     match (message.get_channel_name(), &words[..]) {
@@ -134,7 +103,7 @@ fn announced_primary(message: &Msg, source: &Address, primary: &str) -> Option<A
         | ("+promoted-slave", &[_, _, host, port, "@", name, ..])
             if name == primary =>
         {
-            Some(source.announced(host, port.parse().ok()?))
+            Some(SlotMap::single(source, host, port.parse().ok()?))
         }
         _ => None,
     }

@@ -5,7 +5,7 @@ use redis::{Cmd, cmd};
 use std::fmt;
 use std::net::IpAddr;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub enum Address {
     Tcp { host: String, port: u16 },
     Unix(String),
@@ -66,6 +66,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn has_sentinels(&self) -> bool {
+        matches!(self.topology, Topology::Sentinel { .. })
+    }
+
     /// The names to accept in a certificate: usually just `host`. For an announced IP address, also
     /// the configured host names, since certificates seldom list the addresses of nodes.
     pub fn certificate_names<'a>(&'a self, at: &Address, host: &'a str) -> Vec<&'a str> {
