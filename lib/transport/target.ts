@@ -23,8 +23,6 @@ export interface Access {
   /** Decoding the URL changed the login, which the error for a refused login should mention. */
   readonly wasDecoded: boolean;
   readonly credentials: (() => unknown) | undefined;
-  /** Tells Rust that there are `credentials`. */
-  readonly asksForLogin: boolean;
   readonly db: number;
   readonly tls: Tls | undefined;
 }
@@ -90,7 +88,6 @@ function readAccess(given: Fields, url: UrlFields, tlsArgument = 'redis.tls'): A
       secret('redis.password', merged.password) ?? (username && username !== 'default' ? '' : undefined),
     wasDecoded: url.wasDecoded === true && given.password === undefined && !credentials,
     credentials,
-    asksForLogin: credentials !== undefined,
     db: wholeNumber('redis.db', merged.db ?? 0, 0, 2 ** 31 - 1),
     tls: readTls(tlsArgument, given.tls, url),
   };

@@ -139,7 +139,7 @@ unsafe fn call_receiver(env: sys::napi_env, receiver: sys::napi_ref, report: Rep
         check_status!(sys::napi_get_reference_value(env, receiver, &mut value))?;
         if !value.is_null() {
             let function = Function::<FnArgs<Arguments>, Unknown>::from_napi_value(env, value)?;
-            function.call(arguments(report).into())?;
+            function.call(arguments(&env.into(), report)?.into())?;
         }
     }
     Ok(())

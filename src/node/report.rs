@@ -12,20 +12,19 @@
 
 use super::buffer::array_buffer;
 use crate::transport::{Failure, FaultKind, Outcomes, Report};
-use napi::bindgen_prelude::ToNapiValue;
-use napi::{Result, sys};
+use napi::{Env, Result, sys};
 
 const REPLIED: u32 = 0;
 const FAILED: u32 = 1;
 const TIMED_OUT: u32 = 2;
 const MAY_HAVE_RUN: u32 = 4;
 
-pub type Arguments = (u32, Option<Packed>, Option<Vec<String>>);
+pub type Arguments = (u32, Option<sys::napi_value>, Option<Vec<String>>);
 
-pub fn arguments(report: Report) -> Arguments {
+pub fn arguments(env: &Env, report: Report) -> Result<Arguments> {
     match report {
-        Report::Outcomes(outcomes) => pack(outcomes),
-        Report::Event(event) => (event as u32, None, None),
+        Report::Outcomes(outcomes) => pack(env, outcomes),
+        Report::Event(event) => Ok((event as u32, None, None)),
     }
 }
 
@@ -37,7 +36,7 @@ fn status((kind, may_have_run): Failure) -> u32 {
     }
 }
 
-fn pack(outcomes: Outcomes) -> Arguments {
+fn pack(env: &Env, outcomes: Outcomes) -> Result<Arguments> {
     let (groups, indexes, replies) = (outcomes.groups, outcomes.indexes, outcomes.replies);
     let mut words = Vec::with_capacity(2 + 5 * groups.len() + indexes.len());
     words.extend([groups.len() as u32, indexes.len() as u32]);
@@ -52,18 +51,7 @@ fn pack(outcomes: Outcomes) -> Arguments {
         words.extend([group.batch, group.count, status, text, group.reply_bytes]);
     }
     words.extend(indexes);
-    (0, Some(Packed { words, replies }), Some(texts))
-}
-
-/// Becomes one `ArrayBuffer` that holds a copy of both.
-pub struct Packed {
-    words: Vec<u32>,
-    replies: Vec<u8>,
-}
-
-impl ToNapiValue for Packed {
-    unsafe fn to_napi_value(env: sys::napi_env, packed: Self) -> Result<sys::napi_value> {
-        // SAFETY: the caller's `env` is valid.
-        unsafe { array_buffer(env, &[bytemuck::cast_slice(&packed.words), &packed.replies]) }
-    }
+    // SAFETY: an `Env` is valid on its own thread, and `words` is never empty.
+    let buffer = unsafe { array_buffer(env.raw(), &[bytemuck::cast_slice(&words), &replies]) }?;
+    Ok((0, Some(buffer), Some(texts)))
 }

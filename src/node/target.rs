@@ -1,7 +1,7 @@
 //! Reads the `redis` option, in the shape that `lib/transport/target.ts` gives it.
 
 use crate::transport::{Access, Address, Login, Target, Tls, Topology};
-use napi::bindgen_prelude::{JsObjectValue, Object};
+use napi::bindgen_prelude::{JsObjectValue, Object, Unknown};
 use napi::{Error, Result};
 
 pub fn target(spec: Object) -> Result<Target> {
@@ -34,7 +34,7 @@ fn access(spec: Object) -> Result<Access> {
     let (username, password) = (spec.get("username")?, spec.get("password")?);
     Ok(Access {
         login: password.map(|password| Login { username, password }),
-        asks_for_login: spec.get_named_property("asksForLogin")?,
+        asks_for_login: spec.get::<Unknown>("credentials")?.is_some(),
         was_decoded: spec.get_named_property("wasDecoded")?,
         db: spec.get_named_property("db")?,
         tls: spec.get("tls")?.map(tls).transpose()?,
