@@ -20,10 +20,11 @@ const READ_BYTES: usize = 32 << 10;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
 pub struct Connection {
-    socket: Box<dyn Socket>,
+    pub socket: Box<dyn Socket>,
     output: BytesMut,
     needs_flush: bool,
-    input: BytesMut,
+    /// What has been read and not yet consumed.
+    pub input: BytesMut,
     /// The login that was last sent.
     pub login: Option<Login>,
 }
@@ -34,8 +35,6 @@ pub enum ConnectionError {
     Malformed,
     /// The server will not take commands, for this reason. It is usually an error reply's text.
     Refused(String),
-    /// A reply came while no command was waiting for one.
-    Unsolicited,
 }
 
 impl Connection {
@@ -87,15 +86,6 @@ impl Connection {
         }
     }
 
-    /// What has been read and not yet consumed.
-    pub fn input(&self) -> &[u8] {
-        &self.input
-    }
-
-    pub fn consume(&mut self, length: usize) {
-        self.input.advance(length);
-    }
-
     /// Sends what was written, and decodes the next reply.
     pub async fn reply(&mut self) -> Result<Value, ConnectionError> {
         let length = poll_fn(|cx| {
@@ -109,9 +99,5 @@ impl Connection {
             Some(text) => Err(ConnectionError::Refused(text.into())),
             None => parse_redis_value(&reply).map_err(|_| ConnectionError::Malformed),
         }
-    }
-
-    pub fn into_socket(self) -> Box<dyn Socket> {
-        self.socket
     }
 }

@@ -196,7 +196,7 @@ fn setup_fault(at: &Address, access: &Access, error: ConnectionError) -> Fault {
             return Fault::refused(at, &text).with_hint(hint);
         }
         ConnectionError::Closed(error) => format!("closed the connection ({error})"),
-        _ => "its answer is not in Redis's protocol".into(),
+        ConnectionError::Malformed => "its answer is not in Redis's protocol".into(),
     };
     let hint = match access.tls {
         None => "if it expects TLS, use rediss:// or the tls option",

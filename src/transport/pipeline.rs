@@ -7,6 +7,7 @@ use super::queue::Queue;
 use super::report::Outcomes;
 use super::resp::error_text;
 use super::target::Login;
+use bytes::Buf;
 use std::collections::VecDeque;
 use std::task::{Context, Poll};
 use tokio::time::Instant;
@@ -18,9 +19,10 @@ pub const MAX_CHUNKS: usize = 32;
 /// server would get only `MAX_CHUNKS` single calls per round trip.
 const SHARED_CHUNK_BYTES: usize = 4096;
 const ASKING: &[u8] = b"*1\r\n$6\r\nASKING\r\n";
+const UNSOLICITED: &str = "a reply came for no command";
 
 enum Sent {
-    Command { command: Command, ends_chunk: bool },
+    Command(Command),
     Asking,
     Auth,
 }
@@ -28,7 +30,8 @@ enum Sent {
 pub struct Pipeline {
     connection: Connection,
     sent: VecDeque<Sent>,
-    chunks: usize,
+    /// For each chunk that awaits replies, what `replies` will be once it has them all.
+    chunk_ends: VecDeque<u64>,
     was_full: bool,
     pub opened_at: Instant,
     pub replies: u64,
@@ -39,7 +42,7 @@ impl Pipeline {
         Self {
             connection,
             sent: VecDeque::new(),
-            chunks: 0,
+            chunk_ends: VecDeque::new(),
             was_full: false,
             opened_at: Instant::now(),
             replies: 0,
@@ -66,7 +69,7 @@ impl Pipeline {
         cx: &mut Context,
         out: &mut Outcomes,
     ) -> Result<(), ConnectionError> {
-        while self.chunks < MAX_CHUNKS && !queue.is_empty() {
+        while self.chunk_ends.len() < MAX_CHUNKS && !queue.is_empty() {
             self.write_chunk(queue, out);
         }
         self.was_full = !queue.is_empty();
@@ -79,23 +82,22 @@ impl Pipeline {
     fn write_chunk(&mut self, queue: &mut Queue, out: &mut Outcomes) {
         let now = Instant::now();
         let room = if self.was_full { SHARED_CHUNK_BYTES } else { 0 };
-        let (mut next, mut size) = (queue.pop_if(now, out, |_| true), 0);
-        while let Some(command) = next {
+        let (mut batch, mut size) = (None, 0);
+        while let Some(command) = queue.pop_if(now, out, |it| {
+            batch.is_none_or(|id| id == it.batch.id) || size + it.batch.bytes.len() <= room
+        }) {
             if command.asking {
                 self.connection.write(ASKING);
                 self.sent.push_back(Sent::Asking);
             }
             self.connection.write(command.bytes());
             size += command.bytes().len();
-            next = queue.pop_if(now, out, |it| {
-                it.batch.id == command.batch.id || size + it.batch.bytes.len() <= room
-            });
-            let ends_chunk = next.is_none();
-            self.chunks += usize::from(ends_chunk);
-            self.sent.push_back(Sent::Command {
-                command,
-                ends_chunk,
-            });
+            batch = Some(command.batch.id);
+            self.sent.push_back(Sent::Command(command));
+        }
+        if batch.is_some() {
+            let end = self.replies + self.sent.len() as u64;
+            self.chunk_ends.push_back(end);
         }
     }
 
@@ -105,34 +107,28 @@ impl Pipeline {
         cx: &mut Context,
         mut on_reply: impl FnMut(Command, &[u8]),
     ) -> Result<(), ConnectionError> {
+        let refused = |text: &str| Err(ConnectionError::Refused(text.into()));
         while let Poll::Ready(length) = self.connection.poll_reply(cx) {
             let length = length?;
-            let reply = &self.connection.input()[..length];
+            let reply = &self.connection.input[..length];
             match self.sent.pop_front() {
-                Some(Sent::Command {
-                    command,
-                    ends_chunk,
-                }) => {
-                    self.chunks -= usize::from(ends_chunk);
-                    on_reply(command, reply);
-                }
+                Some(Sent::Command(command)) => on_reply(command, reply),
                 Some(Sent::Asking) => {}
                 Some(Sent::Auth) => {
                     if let Some(text) = error_text(reply).filter(|it| !Login::is_needless(it)) {
-                        return Err(ConnectionError::Refused(text.into()));
+                        return refused(text);
                     }
                 }
-                None => {
-                    let refusal =
-                        error_text(reply).map(|text| ConnectionError::Refused(text.into()));
-                    return Err(refusal.unwrap_or(ConnectionError::Unsolicited));
-                }
+                None => return refused(error_text(reply).unwrap_or(UNSOLICITED)),
             }
             self.replies += 1;
-            self.connection.consume(length);
+            if self.chunk_ends.front() == Some(&self.replies) {
+                self.chunk_ends.pop_front();
+            }
+            self.connection.input.advance(length);
         }
-        if self.is_empty() && !self.connection.input().is_empty() {
-            return Err(ConnectionError::Unsolicited);
+        if self.is_empty() && !self.connection.input.is_empty() {
+            return refused(UNSOLICITED);
         }
         Ok(())
     }
@@ -140,7 +136,7 @@ impl Pipeline {
     /// Closes the connection. Its commands fail, because resending one might run it twice.
     pub fn abort(self, fault: &Fault, out: &mut Outcomes) {
         for sent in self.sent {
-            if let Sent::Command { command, .. } = sent {
+            if let Sent::Command(command) = sent {
                 out.fail(&command, fault, true);
             }
         }

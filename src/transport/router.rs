@@ -74,7 +74,7 @@ impl Router {
 
     /// Whether some commands would fail at once.
     fn is_down(&self) -> bool {
-        self.unrouted.is_down() || self.primaries().any(|(_, it)| it.is_down())
+        self.unrouted.is_down() || self.primaries().any(|(_, it)| it.queue.is_down())
     }
 
     fn is_connected(&self) -> bool {
@@ -167,7 +167,7 @@ impl Router {
             None => self.owners[0].into(),
             Some(Some(slot)) => self.owners[slot].into(),
             Some(None) => {
-                let working = self.primaries().find(|(_, it)| !it.is_down());
+                let working = self.primaries().find(|(_, it)| !it.queue.is_down());
                 working.map_or(self.owners[0].into(), |(id, _)| id)
             }
         };

@@ -90,7 +90,7 @@ async fn subscribe_until_accepted(
 async fn subscribe(connection: Connection) -> RedisResult<PubSub> {
     // By default it would send CLIENT SETINFO, which a minimal ACL forbids.
     let settings = RedisConnectionInfo::default().set_skip_set_lib_name();
-    let mut subscription = PubSub::new(&settings, connection.into_socket()).await?;
+    let mut subscription = PubSub::new(&settings, connection.socket).await?;
     subscription.subscribe(CHANNELS).await?;
     Ok(subscription)
 }

@@ -84,10 +84,6 @@ impl Server {
         server
     }
 
-    pub fn is_down(&self) -> bool {
-        self.queue.is_down()
-    }
-
     pub fn is_connecting(&self) -> bool {
         matches!(self.state, State::Connecting(_))
     }
@@ -120,7 +116,7 @@ impl Server {
                     (self.announcer, events.has_connected) = (None, true);
                     self.queue.mark_up();
                 }
-                Err(_) if self.is_reopening && self.queue.is_empty() && !self.is_down() => {
+                Err(_) if self.is_reopening && self.queue.is_empty() && !self.queue.is_down() => {
                     (self.state, self.attempts) = (State::Idle, 0);
                     (events.is_stale, events.has_disconnected) = (true, true);
                 }
@@ -228,7 +224,6 @@ impl Server {
         let fault = match error {
             ConnectionError::Closed(error) => return self.on_close(error, out),
             ConnectionError::Malformed => Fault::rejected(at, "a reply is not in Redis's protocol"),
-            ConnectionError::Unsolicited => Fault::rejected(at, "a reply came for no command"),
             ConnectionError::Refused(text) => Fault::refused(at, &text),
         };
         self.disconnect(fault, out);
