@@ -91,10 +91,7 @@ pub async fn discover(
         }
         query_map(connector, address, progress).await
     };
-    let mut answers = FuturesUnordered::new();
-    for candidate in candidates.iter().zip(0..) {
-        answers.push(query_in_turn(candidate));
-    }
+    let mut answers = FuturesUnordered::from_iter(candidates.iter().zip(0..).map(query_in_turn));
     let mut faults = Vec::new();
     while let Some(answer) = answers.next().await {
         match answer {

@@ -160,6 +160,7 @@ impl Queue {
         }
     }
 
+    /// JavaScript keeps `maxWaitMs` only for decisions. Other calls end on time because of this.
     fn poll_sweep(&mut self, cx: &mut Context, out: &mut Outcomes) {
         if self.is_empty() {
             self.next_sweep = None;
