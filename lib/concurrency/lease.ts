@@ -5,8 +5,6 @@ import type { Hold } from './permit';
 
 /** One token, from the call that asks for it until Redis is known not to have it. Times are by the timers' clock. */
 export class Lease {
-  /** Two numbers of 48 random bits. */
-  readonly token: readonly number[];
   state: 'asked for' | 'held' | 'ended' = 'asked for';
   hold: Hold | undefined;
   /** Set while there is work to do for it. */
@@ -26,9 +24,17 @@ export class Lease {
   endsAt = 0;
   /** When a command that failed is tried again. */
   retryAt = Number.POSITIVE_INFINITY;
+  #token: readonly number[] | undefined;
 
-  constructor(readonly id: string) {
-    const [first, second, , , last] = randomUuid().split('-');
-    this.token = [Number.parseInt(first + second, 16), Number.parseInt(last, 16)];
+  constructor(readonly id: string) {}
+
+  /** Two numbers of 48 random bits. */
+  get token(): readonly number[] {
+    if (this.#token) return this.#token;
+    const uuid = randomUuid();
+    this.#token = [uuid.slice(0, 8) + uuid.slice(9, 13), uuid.slice(24)].map((hex) =>
+      Number.parseInt(hex, 16),
+    );
+    return this.#token;
   }
 }

@@ -54,7 +54,7 @@ export class Permit implements PublicPermit {
   readonly limit: number;
   readonly count: number;
   readonly degraded: boolean;
-  readonly #hold: Hold;
+  #hold: Hold | undefined;
 
   /** Without a hold it is a denial. */
   constructor(limit: number, count: number, degraded: boolean, hold?: Hold) {
@@ -62,23 +62,25 @@ export class Permit implements PublicPermit {
     this.limit = limit;
     this.count = count;
     this.degraded = degraded;
-    this.#hold = hold ?? new Hold(() => {});
+    this.#hold = hold;
   }
 
   static holdOf(permit: Permit): Hold {
+    // A denial's is made only if it is needed.
+    permit.#hold ??= new Hold(() => {});
     return permit.#hold;
   }
 
   get signal(): AbortSignal {
-    return this.#hold.signal;
+    return Permit.holdOf(this).signal;
   }
 
   /** A getter, so that the function works as a listener and a permit still compares as plain data. */
   get release(): () => Promise<void> {
-    return () => this.#hold.end();
+    return () => Permit.holdOf(this).end();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#hold.end();
+    return Permit.holdOf(this).end();
   }
 }

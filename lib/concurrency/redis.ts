@@ -1,14 +1,15 @@
 // Permits in Redis, and the answer of `onStoreError` where Redis gives none.
 
 import { RateLimiterError } from '../common/errors';
-import { PendingCount } from '../common/pending-count';
 import { shareOf } from '../common/share';
 import { identityOf, WeakValues } from '../common/weak';
 import { ACQUIRE, basicsOf, type PermitRequest, RELEASE } from '../model/request';
 import { rethrow, StoreFailure } from '../store/failure';
 import { Outage } from '../store/outage/state';
 import { RedisStore } from '../store/redis/store';
+import type { MaybePromise } from '../store/store';
 import { Lease } from './lease';
+import type { Send } from './leases';
 import { type Departure, Leases } from './leases';
 import { type Hold, Permit } from './permit';
 import { type PermitContext, type PermitStore, Siblings } from './store';
@@ -22,7 +23,6 @@ export class RedisPermits implements PermitStore {
   readonly #siblings: Siblings;
   readonly #outage: Outage;
   readonly #leases: Leases;
-  readonly #acquiring = new PendingCount();
 
   constructor(context: PermitContext) {
     this.#context = context;
@@ -36,22 +36,17 @@ export class RedisPermits implements PermitStore {
     );
   }
 
-  async acquire(id: string, limit: number): Promise<Permit> {
+  // Not async, since a quarter of a million calls may be waiting here, and more be refused.
+  acquire(id: string, limit: number): MaybePromise<Permit> {
     const lease = new Lease(id);
+    const overflow = this.#redis.connection.overflow;
+    if (overflow) return this.#decideAlone(lease, limit, overflow);
     const departure = this.#leases.depart();
-    this.#acquiring.begin();
-    try {
-      const count = await this.#send(lease, ACQUIRE, () => this.#leases.doubt(lease), limit);
-      if (count <= 0) return new Permit(limit, Math.abs(count), false);
-      if (this.#leases.isValid(departure))
-        return new Permit(limit, count, false, this.#hold(lease, departure));
-      lease.mayBeStored = true;
-      throw this.#noteLateAnswer();
-    } catch (failure) {
-      return this.#decideAlone(lease, limit, failure as StoreFailure);
-    } finally {
-      this.#acquiring.end();
-    }
+    const request = this.#requestFor(lease, ACQUIRE, () => this.#leases.doubt(lease), limit);
+    return this.#redis.change(id, request).then(
+      (count) => this.#decided(lease, limit, count, departure),
+      (failure) => this.#decideAlone(lease, limit, failure),
+    );
   }
 
   sleep(ms: number, wake: () => void): () => void {
@@ -64,7 +59,9 @@ export class RedisPermits implements PermitStore {
   }
 
   async close(): Promise<void> {
-    await this.#acquiring.drain();
+    this.#leases.close();
+    // Calls under way may still get permits, which the second round ends.
+    await this.#redis.calls.drain();
     this.#leases.close();
     await this.#redis.close();
     this.#outage.close();
@@ -76,34 +73,32 @@ export class RedisPermits implements PermitStore {
   }
 
   /** All but `ACQUIRE` is urgent, since no flood of new calls may cost a holder its permit. */
-  readonly #send = (
-    { id, token }: Lease,
+  #requestFor(
+    { token }: Lease,
     operation: PermitRequest['operation'],
     onDoubt?: () => void,
     limit = 1,
-  ) => {
+  ): PermitRequest {
     const { policy } = this.#context;
-    const request = {
-      policy,
-      operation,
-      cost: 1,
-      limits: [limit],
-      parameters: token,
-      isUrgent: operation !== ACQUIRE,
-      onDoubt,
-    };
-    return this.#outage.watch(this.#redis.change(id, request), true);
-  };
+    const isUrgent = operation !== ACQUIRE;
+    return { policy, operation, cost: 1, limits: [limit], parameters: token, isUrgent, onDoubt };
+  }
 
-  /** The permit's lease has run out on the way, so another process may have its place by now. */
-  #noteLateAnswer(): StoreFailure {
-    const error = new RateLimiterError('STORE_TIMEOUT', "Redis's answer came after leaseSeconds had passed");
-    const failure = new StoreFailure(error, true, false);
-    this.#outage.noteFailure(failure);
-    return failure;
+  readonly #send: Send = (lease, operation, onDoubt) =>
+    this.#outage.watch(this.#redis.change(lease.id, this.#requestFor(lease, operation, onDoubt)), true);
+
+  #decided(lease: Lease, limit: number, count: number, departure: Departure): Permit {
+    this.#outage.noteAnswer(true);
+    if (count <= 0) return new Permit(limit, Math.abs(count), false);
+    if (this.#leases.isValid(departure)) return new Permit(limit, count, false, this.#hold(lease, departure));
+    // The lease has run out on the way, so another process may have the place by now.
+    const late = new RateLimiterError('STORE_TIMEOUT', "Redis's answer came after leaseSeconds had passed");
+    lease.mayBeStored = true;
+    return this.#decideAlone(lease, limit, new StoreFailure(late, true, false));
   }
 
   #decideAlone(lease: Lease, limit: number, failure: StoreFailure): Permit {
+    this.#outage.noteFailure(failure);
     const { onStoreError, outageShare } = this.#context.policy;
     const count = this.#siblings.countOf(lease.id);
     const inForce = onStoreError === 'memory' ? shareOf(limit, outageShare) : limit;

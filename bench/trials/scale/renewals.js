@@ -40,7 +40,9 @@ module.exports = withOwnRedis(async (server, { count, onStoreError }) => {
   );
   await server.kill();
   const outageMs = await longestStall(1.1 * LEASE_MS);
-  const [recoveryMs] = await Promise.all([longestStall(0.5 * LEASE_MS), server.start()]);
+  // Starting a process stalls this one, so the watch begins after that.
+  await server.start();
+  const recoveryMs = await longestStall(0.5 * LEASE_MS);
   assert.strictEqual(await server.client.dbsize(), onStoreError === 'deny' ? 0 : count);
   return { bytes, heldMs, outageMs, recoveryMs };
 });

@@ -1,12 +1,10 @@
 // Gathers calls into batches. Limiters share one if their calls can share a command and a deadline.
 
-import { RateLimiterError } from '../../common/errors';
 import { WeakValues } from '../../common/weak';
 import type { Policy } from '../../model/policy';
 import { ACQUIRE, CHECK, type DecisionRequest, RESET } from '../../model/request';
 import { MAX_CALLS } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
-import { StoreFailure } from '../failure';
 import type { MaybePromise } from '../store';
 import type { Call } from './call';
 import { Colocation } from './colocation';
@@ -16,7 +14,6 @@ import { launch } from './flight';
 
 /** The larger size bounds how long one script call holds Redis. */
 const [MIN_BATCH, MAX_BATCH] = [32, 128];
-const MAX_PENDING = 250_000;
 
 const batchers = new WeakMap<Connection, WeakValues<string, Batcher>>();
 const resolved = Promise.resolve();
@@ -41,7 +38,6 @@ export class Batcher {
   #isFlushDue = false;
   /** The last batch that is held back. Later ones wait behind it, to keep the order. */
   #lastHeld: Promise<void> | undefined;
-  #overflow: StoreFailure | undefined;
 
   private constructor(connection: Connection, keys: Keys, maxWaitMs: number) {
     this.#connection = connection;
@@ -63,8 +59,8 @@ export class Batcher {
       this.#connection.pending++;
       if (this.#urgentCalls.push(call) === MAX_CALLS) this.#flushUrgent();
       else this.#flushSoon(1);
-    } else if (this.#connection.pending >= MAX_PENDING) {
-      this.#refuse(call);
+    } else if (this.#connection.overflow) {
+      call.caller.failed(call, this.#connection.overflow);
     } else {
       // Only a key's first call in a batch can remove a damaged value.
       if (call.request.operation === RESET) this.#flush();
@@ -75,8 +71,9 @@ export class Batcher {
 
   /** The calls stay in one command. */
   sendGroup(calls: readonly Call[]): void {
-    if (this.#connection.pending >= MAX_PENDING) {
-      for (const call of calls) this.#refuse(call);
+    const { overflow } = this.#connection;
+    if (overflow) {
+      for (const call of calls) call.caller.failed(call, overflow);
       return;
     }
     if (this.#calls.length + calls.length > MAX_BATCH) this.#flush();
@@ -84,15 +81,6 @@ export class Batcher {
     if (isTogether !== true) this.#groupChecks.push(dissolveUnless(isTogether, calls));
     for (const call of calls) this.#add(call);
     this.#schedule(calls.length);
-  }
-
-  #refuse(call: Call): void {
-    this.#overflow ??= new StoreFailure(
-      new RateLimiterError('QUEUE_FULL', `${MAX_PENDING} calls already wait for Redis`),
-      false,
-      false,
-    );
-    call.caller.failed(call, this.#overflow);
   }
 
   #add(call: Call): void {

@@ -1,5 +1,6 @@
 // One transport, shared by the limiters that have its target and timeout, and what is known of its server.
 
+import { RateLimiterError } from '../../common/errors';
 import type { Timers } from '../../common/timers';
 import { WeakValues } from '../../common/weak';
 import type { Platform } from '../../platform/platform';
@@ -26,6 +27,7 @@ const DEFAULT_REDIS = { isKnown: false };
 
 const PATIENT: SendOptions = { maxWaitMs: Number.POSITIVE_INFINITY };
 
+const MAX_PENDING = 250_000;
 const MAX_TRIES = 16;
 const SLOT_MOVE_PAUSE_MS = 20;
 
@@ -64,6 +66,7 @@ export class Connection {
   #timeRefusal = '';
   readonly #key: string;
   #users = 0;
+  #overflow: StoreFailure | undefined;
 
   private constructor(key: string, platform: Platform, destination: Destination, timeoutMs: number) {
     this.#key = key;
@@ -97,6 +100,14 @@ export class Connection {
     if (--this.#users > 0) return;
     shared.delete(this.#key);
     this.transport.close();
+  }
+
+  /** What a new call fails with, while too many wait already. */
+  get overflow(): StoreFailure | undefined {
+    if (this.pending < MAX_PENDING) return undefined;
+    const message = `${MAX_PENDING} calls already wait for Redis`;
+    this.#overflow ??= new StoreFailure(new RateLimiterError('QUEUE_FULL', message), false, false);
+    return this.#overflow;
   }
 
   get isCluster(): boolean {

@@ -1,5 +1,5 @@
--- The first step for logs. It takes the short logs that need one more entry, or that plainly deny a call.
--- Most calls end here, so it is one loop over locals. It does not check the mark, since no foreign value
+-- The first step for logs. It takes the short logs that need one more entry, plainly deny a call, or are only read.
+-- Most calls end here, so it is one loop over locals. A charge checks no mark, since no foreign value
 -- has a time of the last few seconds just where a log's newest hit lies.
 
 do
@@ -62,6 +62,8 @@ do
             isDone = try('APPEND', keys[index], entry) == size + width
           end
         end
+      elseif mode == READ and size > ENTRIES_START and not listsOnly then
+        isDone = read('<H', tail, MARK_POSITION) == MARK
       end
       if not isDone then
         left = left or {}
