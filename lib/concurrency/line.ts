@@ -14,7 +14,7 @@ export function permitLineSource(store: PermitStore, timers: Timers): LineSource
     // Partly at random, so that processes do not ask in step.
     pauseMs: (_denial, _tripMs, sleeps) =>
       Math.min(FIRST_PAUSE_MS * 2 ** sleeps, LONGEST_PAUSE_MS) * (1 - Math.random() / 2),
-    sleep: (ms, wake) => store.sleep(ms, wake),
+    sleep: store.sleep,
     now: timers.now,
   };
 }

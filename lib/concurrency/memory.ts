@@ -3,7 +3,7 @@
 import { closed, type RateLimiterError } from '../common/errors';
 import { inBackground } from '../common/in-background';
 import { MAX_DELAY_MS } from '../common/timers';
-import { warnIfWorker } from '../store/memory/open';
+import { globalTimeout, warnIfWorker } from '../store/memory/open';
 import { Sharing, testMode } from '../store/memory/sharing';
 import { Hold, heldTooLong, Permit } from './permit';
 import { type PermitContext, type PermitStore, Siblings } from './store';
@@ -47,10 +47,7 @@ export class MemoryPermits implements PermitStore {
   }
 
   /** Every release here wakes its line, so this timer only keeps the process alive. */
-  sleep(_: number, wake: () => void): () => void {
-    const timer = setTimeout(wake, MAX_DELAY_MS);
-    return () => clearTimeout(timer);
-  }
+  readonly sleep = (_: number, wake: () => void) => globalTimeout(MAX_DELAY_MS, wake);
 
   ready(): void {}
 

@@ -9,8 +9,7 @@ import { Outage } from '../store/outage/state';
 import { RedisStore } from '../store/redis/store';
 import type { MaybePromise } from '../store/store';
 import { Lease } from './lease';
-import type { Send } from './leases';
-import { type Departure, Leases } from './leases';
+import { type Departure, Leases, type Send } from './leases';
 import { type Hold, Permit } from './permit';
 import { type PermitContext, type PermitStore, Siblings } from './store';
 
@@ -18,6 +17,7 @@ const siblingsByCounts = new WeakValues<string, Siblings>();
 
 export class RedisPermits implements PermitStore {
   readonly counts: string;
+  readonly sleep: PermitStore['sleep'];
   readonly #context: PermitContext;
   readonly #redis: RedisStore;
   readonly #siblings: Siblings;
@@ -26,6 +26,7 @@ export class RedisPermits implements PermitStore {
 
   constructor(context: PermitContext) {
     this.#context = context;
+    this.sleep = context.platform.timers.timeout;
     this.#redis = new RedisStore(context);
     this.counts = this.#redis.counts;
     this.#siblings = siblingsByCounts.getOrCreate(this.#redis.sharedCounts, () => new Siblings());
@@ -47,10 +48,6 @@ export class RedisPermits implements PermitStore {
       (count) => this.#decided(lease, limit, count, departure),
       (failure) => this.#decideAlone(lease, limit, failure),
     );
-  }
-
-  sleep(ms: number, wake: () => void): () => void {
-    return this.#context.platform.timers.timeout(ms, wake);
   }
 
   async ready(): Promise<void> {

@@ -9,15 +9,6 @@ import { EVENTS, Listeners } from './events';
 
 type Channels = Record<keyof Events, DiagnosticsChannel>;
 
-const channelsByPlatform = new WeakMap<Platform, Channels>();
-
-function channelsOf(platform: Platform): Channels {
-  const open = () =>
-    Object.fromEntries(EVENTS.map((event) => [event, platform.channel(`sliding-limiter:${event}`)]));
-  if (!channelsByPlatform.has(platform)) channelsByPlatform.set(platform, open() as Channels);
-  return channelsByPlatform.get(platform) as Channels;
-}
-
 export class Observers {
   readonly listeners: Listeners;
   readonly tally = { allowed: 0, denied: 0, degraded: 0 };
@@ -28,7 +19,8 @@ export class Observers {
   constructor(platform: Platform, policy: Policy, listeners = new Listeners()) {
     this.listeners = listeners;
     this.#policy = policy;
-    this.#channels = channelsOf(platform);
+    const channels = EVENTS.map((event) => [event, platform.channel(`sliding-limiter:${event}`)]);
+    this.#channels = Object.fromEntries(channels);
   }
 
   decided(id: string, cost: number, decision: Decision): Decision {

@@ -7,7 +7,7 @@
 //! | preamble | `<dBBBBH`: nonce, lists only, groups are guarded, other rules, keys, calls' start |
 //! | guards   | one for each run of keys that are asked the same                                 |
 //! | calls    | their number, then `<BBBH` each: key, marker or 0, group, where its request is   |
-//! | requests | doubles                                                                          |
+//! | requests | doubles, which are little-endian on every platform that we build for             |
 
 use super::Output;
 use super::guard::{Guard, Mode};
@@ -79,8 +79,8 @@ impl Batch {
         Request::read(&self.numbers[call.request_at..])
     }
 
-    /// Each call is its key's length, its marker's, its group, and 1 if a request follows or 0 for
-    /// the last one again. Gives the index of each call's command, and the commands in RESP.
+    /// Writes the index of each call's command, and the commands in RESP. In `numbers`, a call is its
+    /// key's length, its marker's length, its group, and 1 if a request follows or 0 to repeat the last.
     pub fn encode(
         settings: Settings,
         numbers: &[f64],
@@ -89,13 +89,9 @@ impl Batch {
         out: &mut Output,
     ) -> Self {
         let (mut calls, mut accounts) = read_calls(numbers, keys);
-        out.numbers.extend(calls.iter().map(|call| {
-            if settings.one_key_per_command {
-                call.account as f64
-            } else {
-                0.0
-            }
-        }));
+        let command_of = |call: &Call| usize::from(settings.one_key_per_command) * call.account;
+        out.numbers
+            .extend(calls.iter().map(|call| command_of(call) as f64));
         let accounts_per_command = if settings.one_key_per_command {
             calls.sort_by_key(|call| call.account);
             1
@@ -165,25 +161,14 @@ impl Batch {
         out.resize(at + CALL_BYTES * calls.len(), 0);
         for run in calls.chunk_by(|one, next| one.request_at == next.request_at) {
             let [low, high] = (out.len() as u16 + 1).to_le_bytes();
-            out.extend(
-                self.request(&run[0])
-                    .numbers
-                    .iter()
-                    .flat_map(|it| it.to_le_bytes()),
-            );
+            out.extend(bytemuck::cast_slice(self.request(&run[0]).numbers));
             for call in run {
                 let marker = match &keys[call.marker.clone()] {
                     [] => 0,
-                    key => 1 + place_in(markers, key),
+                    key => 1 + place_in(markers, key) as u8,
                 };
-                let account = call.account - command.accounts.start + 1;
-                out[at..at + CALL_BYTES].copy_from_slice(&[
-                    account as u8,
-                    marker as u8,
-                    call.group,
-                    low,
-                    high,
-                ]);
+                let account = (call.account - command.accounts.start + 1) as u8;
+                out[at..][..CALL_BYTES].copy_from_slice(&[account, marker, call.group, low, high]);
                 at += CALL_BYTES;
             }
         }
@@ -201,10 +186,8 @@ fn place_in<'a>(list: &mut Vec<&'a [u8]>, key: &'a [u8]) -> usize {
 
 fn read_calls<'a>(numbers: &[f64], keys: &'a [u8]) -> (Vec<Call>, Vec<Account<'a>>) {
     let most = numbers.len() / 4;
-    let (mut calls, mut accounts) = (
-        Vec::with_capacity(most),
-        Vec::<Account>::with_capacity(most),
-    );
+    let mut calls = Vec::with_capacity(most);
+    let mut accounts = Vec::<Account>::with_capacity(most);
     // A batch is too small for chosen collisions to matter.
     let hash = |key: &[u8]| SipHasher13::new().hash(key);
     let mut places = HashTable::with_capacity(most);

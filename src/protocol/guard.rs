@@ -2,6 +2,7 @@
 
 use crate::model::request::{Operation, Request, Rule, Window};
 use crate::model::{Millis, Units};
+use bytemuck::cast_slice;
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,13 +62,6 @@ impl Guard {
 
     /// Takes in a later call on the same key.
     pub fn merge(&mut self, next: &Self) {
-        let spans = |guard: &Self| {
-            guard
-                .windows
-                .iter()
-                .map(|it| it.span)
-                .collect::<SmallVec<[_; 8]>>()
-        };
         let charges = |guard: &Self| matches!(guard.mode, Mode::Some | Mode::All);
         if (self.mode, self.cost, self.timing, &self.windows)
             == (next.mode, next.cost, next.timing, &next.windows)
@@ -76,13 +70,10 @@ impl Guard {
         } else if charges(self)
             && charges(next)
             && self.timing == next.timing
-            && spans(self) == spans(next)
+            && self.spans().eq(next.spans())
         {
-            (self.mode, self.calls, self.cost) = (
-                Mode::All,
-                1,
-                Units::from(self.calls) * self.cost + next.cost,
-            );
+            self.cost = self.units() + next.cost;
+            (self.mode, self.calls) = (Mode::All, 1);
             for (own, other) in self.windows.iter_mut().zip(&next.windows) {
                 own.limit = own.limit.min(other.limit);
             }
@@ -98,28 +89,22 @@ impl Guard {
         // The step is part of the log's format, since each writer relies on the deadlines that others set.
         // It is capped, since all keys of one step expire at once.
         let expiry_step = (longest / 16).clamp(900, 3900).min(longest);
-        let units = Units::from(self.calls) * self.cost;
-        let (offset, parameter) = self.timing;
-        out.extend([
-            key_count as u8,
-            self.rule as u8,
-            self.mode as u8,
-            self.calls,
-        ]);
-        for number in [
-            units as f64,
-            offset as f64,
-            parameter,
-            longest as f64,
-            tightest as f64,
-        ] {
-            out.extend(number.to_le_bytes());
-        }
+        let (rule, (offset, parameter)) = (self.rule as u8, self.timing);
+        out.extend([key_count as u8, rule, self.mode as u8, self.calls]);
+        out.extend(cast_slice(&[self.units() as f64, offset as f64, parameter]));
+        out.extend(cast_slice(&[longest as f64, tightest as f64]));
         out.extend((expiry_step as u16).to_le_bytes());
         out.extend((16 * self.windows.len() as u16).to_le_bytes());
         for window in &self.windows {
-            out.extend((window.span as f64).to_le_bytes());
-            out.extend((window.limit as f64).to_le_bytes());
+            out.extend(cast_slice(&[window.span as f64, window.limit as f64]));
         }
+    }
+
+    fn units(&self) -> Units {
+        Units::from(self.calls) * self.cost
+    }
+
+    fn spans(&self) -> impl Iterator<Item = Millis> {
+        self.windows.iter().map(|window| window.span)
     }
 }

@@ -25,7 +25,12 @@ const REMEMBERED_KEYS = 20_000;
 const isChosen = ({ options: { algorithm } }: Session, rule: Rule) =>
   !algorithm || algorithm === algorithmOf(rule);
 
-async function readPage(session: Session, primary: Primary, cursor: string, pattern: string) {
+interface Page {
+  next: string;
+  keys: Uint8Array[];
+}
+
+async function readPage(session: Session, primary: Primary, cursor: string, pattern: string): Promise<Page> {
   const remedy =
     'Searching needs SCAN, which an ACL grants with +scan and some proxies lack. ' +
     'With --name and --window, inspect, unblock, reset, block and top --denied need none.';
@@ -61,13 +66,16 @@ export function scan(session: Session, ending: string, visit: (keys: FoundKey[])
   return withProgress('Scanning keys: about', undefined, async (advance) => {
     let pages = 0;
     for (const primary of session.primaries) {
-      let cursor = '0';
-      do {
-        const { next, keys } = await readPage(session, primary, cursor, pattern);
-        await visit(keys.map((key) => readKey(prefix, key)).filter(isWanted));
+      let page: Page | undefined = await readPage(session, primary, '0', pattern);
+      while (page) {
+        const { next, keys }: Page = page;
+        // Redis finds the next page while this one is visited.
+        [page] = await Promise.all([
+          next === '0' ? undefined : readPage(session, primary, next, pattern),
+          visit(keys.map((key) => readKey(prefix, key)).filter(isWanted)),
+        ]);
         advance(++pages * PAGE_KEYS);
-        cursor = next;
-      } while (cursor !== '0');
+      }
     }
   });
 }

@@ -18,6 +18,12 @@ export function warnIfWorker(platform: Platform): void {
   }
 }
 
+/** By the global timers, so that fake ones work. */
+export function globalTimeout(ms: number, task: () => void): () => void {
+  const timer = setTimeout(task, ms);
+  return () => clearTimeout(timer);
+}
+
 export function openMemory({ platform, policy }: StoreContext): Backend {
   if (policy.store === 'memory') warnIfWorker(platform);
   let table = new MemoryTable(platform, policy);
@@ -40,10 +46,6 @@ export function openMemory({ platform, policy }: StoreContext): Backend {
     ready: () => table.open(),
     close: () => sharing.isShared || table.clear(),
     gauges: () => ({ storeErrors: 0, pending: 0, ...table.gauges(), unwritten: 0, dropped: 0 }),
-    // By the global timers, so that fake ones work.
-    sleep(ms, wake) {
-      const timer = setTimeout(wake, ms);
-      return () => clearTimeout(timer);
-    },
+    sleep: globalTimeout,
   };
 }

@@ -6,12 +6,12 @@ import { chargeOf, readDecision } from '../../model/decision';
 import { WAIT_MS } from '../../model/numbers';
 import { isBudget, type Policy } from '../../model/policy';
 import type { Control, Correction, DecisionRequest } from '../../model/request';
-import { isCorrection, OVERDRAW, PEEK, RESET, UNBLOCK } from '../../model/request';
+import { isCorrection, OVERDRAW, RESET, UNBLOCK } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import type { Decision } from '../../public';
 import { MemoryTable } from '../memory/table';
 import type { Backlog } from './backlog';
-import { applyAllowance, Ration } from './ration';
+import { Ration } from './ration';
 import { ResumingStart } from './resuming-start';
 import type { OutageStart } from './start';
 import { SubtractingStart } from './subtracting-start';
@@ -73,12 +73,13 @@ export class Fallback {
   /** Takes note of what a budget admitted without Redis, and returns when that was. */
   noteAdmission(id: string, { cost, policy }: DecisionRequest): number {
     const ration = policy.onStoreError === 'memory' ? this.#ration : undefined;
-    return ration ? ration.spend(id, cost) : this.table.clock.now();
+    return ration ? ration.change(id, OVERDRAW, cost) : this.table.clock.now();
   }
 
   change(id: string, request: Correction | Control): number {
     if (!isCorrection(request)) this.#start.noteControl(id, request);
-    else if (request.admission) this.#ration?.change(id, request, request.admission.at);
+    else if (request.admission)
+      this.#ration?.change(id, request.operation, request.cost, request.admission.at);
     if (request.operation === RESET) this.#ration?.reset(id);
     if (this.table.keys === 0 && (request.operation === UNBLOCK || request.operation === RESET)) return 0;
     this.keep();
@@ -87,13 +88,15 @@ export class Fallback {
 
   /** Where no Redis is expected, no other process spends the budget either, and there is no ration. */
   decide(id: string, request: DecisionRequest, isRedisExpected: boolean): Decision {
-    const allowance = isRedisExpected ? this.#ration?.allowance(id, request) : undefined;
-    const asked: DecisionRequest = allowance?.waitMs ? { ...request, operation: PEEK } : request;
-    const answer = this.#start.decide(id, asked, allowance !== undefined);
-    // A cost that is too large only for this process's share fits once Redis is back.
-    if (!Number.isFinite(answer[WAIT_MS]) && request.cost <= Math.min(...request.limits))
-      answer[WAIT_MS] = OUTAGE_RETRY_MS;
-    if (allowance) applyAllowance(answer, asked, allowance);
+    const ration = isRedisExpected ? this.#ration : undefined;
+    const decide = (asked: DecisionRequest) => {
+      const answer = this.#start.decide(id, asked, ration !== undefined);
+      // A cost that is too large only for this process's share fits once Redis is back.
+      if (!Number.isFinite(answer[WAIT_MS]) && asked.cost <= Math.min(...asked.limits))
+        answer[WAIT_MS] = OUTAGE_RETRY_MS;
+      return answer;
+    };
+    const answer = ration ? ration.narrow(id, request, decide) : decide(request);
     return readDecision(id, request, answer, 0, true);
   }
 }

@@ -1,6 +1,7 @@
 // The count that Redis last gave for every id of a budget. A `LastKnownUsage` says more, but is too large to keep for all.
 
 import type { Policy } from '../../model/policy';
+import { OVERDRAW } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import type { Decision } from '../../public';
 import { type LastKnownUsage, usageOfCounts } from './last-known-usage';
@@ -52,5 +53,5 @@ export class LastCounts {
 
 function replace(tally: Tally, id: string, count: number): void {
   tally.reset(id);
-  tally.add(id, count);
+  tally.change(id, OVERDRAW, count);
 }

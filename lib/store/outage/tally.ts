@@ -3,19 +3,11 @@
 import { MAX_UNITS } from '../../common/input';
 import { COUNT, RESET_MS, USAGES, WAIT_MS } from '../../model/numbers';
 import type { Policy } from '../../model/policy';
-import type { DecisionRequest } from '../../model/request';
-import { ANY_GENERATION, OVERDRAW, PEEK, plainRequest, REFUND, RESET } from '../../model/request';
+import type { Correction, DecisionRequest } from '../../model/request';
+import { ANY_GENERATION, PEEK, plainRequest, RESET } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import { log } from '../../rules/log';
 import { MemoryTable } from '../memory/table';
-
-export interface Reading {
-  readonly count: number;
-  /** Until the oldest units go. */
-  readonly resetMs: number;
-  /** Until the cost fits the limit. */
-  readonly waitMs: number;
-}
 
 export class Tally {
   readonly #table: MemoryTable;
@@ -32,25 +24,16 @@ export class Tally {
     return this.#table.keys === 0;
   }
 
-  read(id: string, cost = 0, limit = MAX_UNITS): Reading {
+  /** `resetMs` runs until the oldest units go, and `waitMs` until the cost fits the limit. */
+  read(id: string, cost = 0, limit = MAX_UNITS) {
     const answer = this.#table.answer(id, { ...this.#peek, cost, limits: [limit] });
     return { count: answer[USAGES + COUNT], resetMs: answer[USAGES + RESET_MS], waitMs: answer[WAIT_MS] };
   }
 
-  /** Returns the time that the units got. */
-  add(id: string, cost: number): number {
-    this.#table.apply(id, {
-      ...this.#peek,
-      operation: OVERDRAW,
-      cost,
-      generation: ANY_GENERATION,
-      hitTime: 0,
-    });
+  /** Adds units, or with a refund takes them off those of `hitTime`. Returns the time that new units got. */
+  change(id: string, operation: Correction['operation'], cost: number, hitTime = 0): number {
+    this.#table.apply(id, { ...this.#peek, operation, cost, generation: ANY_GENERATION, hitTime });
     return this.#table.clock.last;
-  }
-
-  takeBack(id: string, cost: number, hitTime: number): void {
-    this.#table.apply(id, { ...this.#peek, operation: REFUND, cost, generation: ANY_GENERATION, hitTime });
   }
 
   reset(id: string): void {

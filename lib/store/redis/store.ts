@@ -1,9 +1,10 @@
 // The store that asks Redis every time, and fails with a `StoreFailure` when that does not answer.
 
 import { PendingCount } from '../../common/pending-count';
+import { detached } from '../../common/recent';
 import { readDecision } from '../../model/decision';
-import type { Change, DecisionRequest } from '../../model/request';
-import { firstTry, isCorrection, isDecision, type Request } from '../../model/request';
+import type { Change, DecisionRequest, Once, Retirement } from '../../model/request';
+import { firstTry, isCorrection, isDecision, RETIRE, type Request } from '../../model/request';
 import { codecOf } from '../../protocol/codec';
 import { Keys } from '../../protocol/keys';
 import { type Reply, textOf } from '../../protocol/resp';
@@ -15,7 +16,11 @@ import { Batcher } from './batcher';
 import type { Call, Caller } from './call';
 import { refuseClashes } from './clashes';
 import { Connection } from './connection';
-import { Markers } from './markers';
+
+/** Markers are retired in rounds, since Redis pays far more for a command than for one more call in it. */
+const RETIREMENT_ROUND_MS = 1000;
+/** A client may have sent a command twice, and the first copy may still be on its way for this long. */
+const RESEND_MS = 3_600_000;
 
 export class RedisStore implements Caller {
   readonly keys: Keys;
@@ -28,7 +33,7 @@ export class RedisStore implements Caller {
   readonly counts: string;
   readonly calls = new PendingCount();
   readonly #batcher: Batcher;
-  readonly #markers: Markers;
+  readonly #retirements: [id: string, Retirement][] = [];
   readonly #leaveKeyspace: () => void;
   #prefetchCalls = 0;
 
@@ -43,7 +48,6 @@ export class RedisStore implements Caller {
     this.#leaveKeyspace = refuseClashes(this.sharedCounts, policy);
     this.connection = Connection.acquire(platform, destination, policy.timeoutMs);
     this.#batcher = Batcher.of(this.connection, this.keys, policy);
-    this.#markers = new Markers(this.connection, (id, request) => this.#send(id, request));
   }
 
   /** The calls that await Redis, without those that prefetch. */
@@ -63,7 +67,7 @@ export class RedisStore implements Caller {
     const once = request.once ?? (this.connection.transport.resends ? firstTry(request) : undefined);
     if (once === undefined || once.kind === 'receipt') return this.#send(id, request);
     return this.#send<number>(id, { ...request, once }).then((units) => {
-      if (once.kind === 'first try' && units >= 0) this.#markers.retire(id, request, once);
+      if (once.kind === 'first try' && units >= 0) this.#retire(id, request, once);
       return Math.max(0, units);
     });
   }
@@ -90,7 +94,7 @@ export class RedisStore implements Caller {
 
   /** Waits for the calls that await Redis, and lets go of the connection. */
   async close(): Promise<void> {
-    this.#markers.flush();
+    this.#sendRetirements();
     await this.calls.drain();
     this.#leaveKeyspace();
     this.connection.release();
@@ -116,6 +120,23 @@ export class RedisStore implements Caller {
       'OVERLOAD',
       `calls wait over ${waited} ms, since Redis or the link to it cannot keep up. ${remedy}`,
     );
+  }
+
+  /** Removes an answered first try's marker. Otherwise each settlement would leave a key for long. */
+  #retire(id: string, request: Change, once: Once): void {
+    const { transport, timers } = this.connection;
+    const ms = transport.resends ? RESEND_MS : 0;
+    if (once.ms <= ms) return;
+    const count = this.#retirements.push([
+      detached(id),
+      { ...request, operation: RETIRE, once: { ...once, ms } },
+    ]);
+    if (count === 1) timers.unrefTimeout(RETIREMENT_ROUND_MS, () => this.#sendRetirements());
+  }
+
+  /** A marker that this misses still expires. */
+  #sendRetirements(): void {
+    for (const [id, request] of this.#retirements.splice(0)) this.#send(id, request).catch(() => {});
   }
 
   #send<Result>(id: string, request: Request): Promise<Result> {
