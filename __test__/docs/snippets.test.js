@@ -45,6 +45,21 @@ const CHECKS = {
       expect([isSettled, (await tokens.peek('ada')).count]).toEqual([true, 1850]);
     },
   ],
+  'docs/bucket.md': [
+    async (code) => {
+      const limiter = await evaluate(code, 'limiter');
+      stopLater(() => limiter.close());
+      expect(await limiter.consume('a', { cost: 50 })).toMatchObject({ allowed: true, remaining: 0 });
+      expect((await limiter.consume('a', { cost: 51 })).retryAfterMs).toBe(Number.POSITIVE_INFINITY);
+    },
+    async (code) => {
+      const app = require('express')();
+      await evaluate(code, 'app', { app });
+      app.get('/', (req, res) => res.json(req.rateLimit.remaining));
+      const { text, headers } = await (await serve(app))();
+      expect([text, headers['ratelimit-policy']]).toEqual(['49', expect.stringContaining('q=10;w=1')]);
+    },
+  ],
   'docs/prefetching.md': [
     async (code) => {
       const limiter = await evaluate(code, 'limiter');
