@@ -67,7 +67,9 @@ describe('replay --burst', () => {
   test('gives each id a bucket of its own', async () => {
     const report = JSON.parse((await replay('--burst=20', '--json')).stdout);
     expect(report).toMatchObject({ allowed: 42, denied: 20, windows: [{ limit: 1, burst: 20, denied: 20 }] });
-    expect((await replay('--burst=1.5k')).stdout).toContain('At 1 per 1 s, with bursts to 1,500:\n0 of 62');
+    const { stdout } = await replay('--burst=1.5k');
+    expect(stdout).toContain('At 1 per 1 s, with bursts to 1,500:\n0 of 62');
+    expect(stdout).not.toContain('Overshoot');
   });
 
   test.each([

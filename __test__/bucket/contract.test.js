@@ -39,6 +39,14 @@ onEveryClock((make, clock) => {
     await expect(limiter.wait('a', { cost: 8 })).rejects.toMatchObject({ code: 'COST_EXCEEDS_LIMIT' });
   });
 
+  test('a wait for units that never return is refused, and holds up no other', async () => {
+    const limiter = bucket(1, 2);
+    await at(0, limiter, { cost: 2, limit: 0 });
+    const [never, free] = [limiter.wait('a', { limit: 0 }), limiter.wait('a', { burst: 3 })];
+    await expect(never).rejects.toMatchObject({ code: 'COST_EXCEEDS_LIMIT' });
+    expect(await free).toMatchObject({ allowed: true, count: 3 });
+  });
+
   test('holds no more than its burst after a rest', async () => {
     const limiter = bucket(5);
     await at(0, limiter);

@@ -50,6 +50,15 @@ test("a Fastify route with a limit of its own does not get the plugin's burst", 
   expect(statuses(await inTurn(2, () => ask()))).toEqual([200, 429]);
 });
 
+test('a Fastify route that sets only a burst is told to set a limit', async () => {
+  const app = require('fastify')();
+  stopLater(() => app.close());
+  await app.register(require('sliding-limiter/fastify'), { ...BUCKET, limit: 2, windowInSeconds: 600 });
+  expect(() => app.get('/', { config: { rateLimit: { burst: 8 } } }, () => {})).toThrow(
+    "burst needs a limit of the route's own",
+  );
+});
+
 test.each([
   [4, ['1', '1', '1', '0', '0']],
   [1, ['0', '0']],

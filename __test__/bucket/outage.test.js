@@ -31,6 +31,33 @@ test('the fallback refills at the rate, once and not twice, and at its share of 
   expect(await flood(limiter)).toBe(4);
 });
 
+describe.each(['before', 'during'])('a peek with other terms %s an outage', (when) => {
+  test.each([
+    [1, 1e9, 0],
+    [1e9, 1, 10],
+  ])('leaves a rate of %i as it is', async (limit, peeked, expected) => {
+    const redis = await startLinkedRedis();
+    const limiter = redis.make(1, HOUR, { ...BUCKET, burst: 10 });
+    await limiter.settle(await limiter.consume('a', { cost: 10, limit }), limit > 1 ? 50_000 : 10);
+    if (when === 'during') await redis.cut(limiter);
+    await limiter.peek('a', { limit: peeked });
+    if (when === 'before') await redis.cut(limiter);
+    // At the fast rate that debt takes 180 ms.
+    const start = performance.now();
+    await until(() => performance.now() > start + 200);
+    expect(admitted(await inTurn(10, () => limiter.consume('a', { limit })))).toBe(expected);
+  });
+});
+
+test('a peek at another burst moves no count', async () => {
+  const redis = await startLinkedRedis();
+  const limiter = redis.make(1, HOUR, { ...BUCKET, burst: 10, outageShare: 0.5 });
+  await limiter.consume('a', { cost: 6 });
+  await redis.cut(limiter);
+  expect(await limiter.peek('a', { burst: 4 })).toMatchObject({ allowed: false, degraded: true });
+  expect(await flood(limiter)).toBe(2);
+});
+
 test('it keeps a block and a debt, and forgets them with a reset', async () => {
   const redis = await startLinkedRedis();
   const [limiter, other] = [0, 1].map(() => redis.make(1, HOUR, { ...BUCKET, burst: 10 }));

@@ -77,8 +77,13 @@ test.each([
   const { url } = await startDistantProxy(server, 300);
   const limiter = open(1, { ...strictRedis(await way(url)), leaseSeconds: 6, onStoreError: 'deny' });
   const permit = await limiter.acquire('a');
-  // At 4,096 calls a round trip, these take over 7 s.
-  expect(admitted(await atOnce(100_000, () => limiter.acquire('a')))).toBe(0);
+  // At 4,096 calls a round trip, these take over 7 s. Made in one turn, they could stall a busy machine for a lease.
+  const floods = [];
+  while (floods.length < 20) {
+    floods.push(atOnce(5000, () => limiter.acquire('a')));
+    await new Promise(setImmediate);
+  }
+  expect(admitted((await Promise.all(floods)).flat())).toBe(0);
   expect([permit.signal.aborted, await countOf(limiter, 'a')]).toEqual([false, 1]);
 });
 

@@ -6,7 +6,7 @@ import { Warnings } from '../common/warnings';
 import Limiter from '../entries/index';
 import { addressKey as keyOfAddress } from '../http/address';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
-import { openLimiter, storeOptionsOf } from '../http/limiters';
+import { LIMIT_OPTIONS, storeOptionsOf } from '../http/limiters';
 import { GATE_OPTIONS } from '../http/options';
 import { atStartUp } from '../http/own-counts';
 import { policyOf } from '../limiter/mount';
@@ -159,8 +159,8 @@ class Limits {
     } = this.#options;
     const setsLimit = LIMIT_FIELDS.some((field) => field in own);
     if (!setsLimit && this.#shared) {
-      // Called only to throw if the route sets options that need a limit of its own.
-      openLimiter(Limiter, { ...own, limiter: this.#shared[0] });
+      const stray = LIMIT_OPTIONS.find((option) => own[option as keyof Settings] !== undefined);
+      if (stray) throw misuse(`${stray} needs a limit of the route's own; set limit beside it`);
       const settings = { ...this.#options, ...own };
       if (hasUserLimiters(settings) || !settings.dryRun === !this.#options.dryRun)
         return makeHook(this.#shared, settings, this.#warnings);

@@ -11,6 +11,12 @@ export function weak<Value extends object>(value: Value): Weak<Value> {
   return HAS_WEAK_REFS ? new WeakRef(value) : { deref: () => value };
 }
 
+/** For a timer that must not keep the task's owner alive. The owner has to hold the task. */
+export function weakly(task: () => void): () => void {
+  const reference = weak(task);
+  return () => reference.deref()?.();
+}
+
 /** A map that keeps none of its values alive. */
 export class WeakValues<Key, Value extends object> {
   readonly #references = new Map<Key, Weak<Value>>();

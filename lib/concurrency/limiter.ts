@@ -85,7 +85,7 @@ class PermitLimiter extends BaseLimiter implements ConcurrencyLimiter {
     return this.#closing;
   }
 
-  get [MOUNT](): PermitMount {
+  [MOUNT](): PermitMount {
     return {
       counts: this.#store.counts,
       shareWithin: this.#store.shareWithin,

@@ -2,21 +2,14 @@
 
 import { invalid } from '../common/errors';
 import { duration, fields, isInfinite, limitOf } from '../common/input';
-import { readPolicy } from '../limiter/settings';
+import { readPolicy, STORE_OPTIONS } from '../limiter/settings';
 import type { Policy } from '../model/policy';
 import { permits } from '../rules/permits';
 
 export const CONCURRENCY_OPTIONS = [
   'leaseSeconds',
   'maxHoldSeconds',
-  'store',
-  'redis',
-  'onStoreError',
-  'outageShare',
-  'timeoutMs',
-  'maxWaitMs',
-  'name',
-  'prefix',
+  ...STORE_OPTIONS,
   'maxWaiters',
 ] as const;
 

@@ -173,7 +173,7 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     return this.#closing;
   }
 
-  get [MOUNT](): RateMount {
+  [MOUNT](): RateMount {
     const { counts, shareWithin } = this.#backend;
     return {
       counts,

@@ -19,7 +19,7 @@ export interface LineSource<Asked, Answer> {
   giveBack(answer: Answer): Promise<unknown>;
   /** For each limit, the units in use after an admission. */
   countsOf(answer: Answer): number[];
-  /** How long to sleep after a denial. `sleeps` counts the line's since it last admitted a waiter. */
+  /** How long to sleep after a denial. `sleeps` counts the line's since it last admitted a waiter. Throws if no sleep would help. */
   pauseMs(denial: Answer, tripMs: number, sleeps: number): number;
   /** Calls `wake` after `ms`, and returns a function that cancels it. */
   sleep(ms: number, wake: () => void): () => void;

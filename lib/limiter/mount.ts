@@ -5,6 +5,7 @@ import type { Policy } from '../model/policy';
 import type { Backend } from '../store/backend';
 import type { OpenRequests } from './open-requests';
 
+/** A method, since inspecting a getter would show the policy's password. */
 export const MOUNT: unique symbol = Symbol.for('sliding-limiter.mount');
 
 export type Mount = Pick<Backend, 'counts' | 'shareWithin'> & { readonly isClosed: boolean };
@@ -23,7 +24,8 @@ export interface PermitMount extends Mount {
   interrupt(permit: object, cause: string): void;
 }
 
-export const mountOf = <Kind extends Mount = Mount>(limiter: object): Kind => Reflect.get(limiter, MOUNT);
+export const mountOf = <Kind extends Mount = Mount>(limiter: object): Kind =>
+  (limiter as { [MOUNT](): Kind })[MOUNT]?.();
 
 /** Undefined for anything but a `RateLimiter`. */
 export const policyOf = (limiter: unknown): Policy | undefined => mountOf<RateMount>(Object(limiter))?.policy;

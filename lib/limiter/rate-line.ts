@@ -1,3 +1,4 @@
+import { RateLimiterError } from '../common/errors';
 import type { Timers } from '../common/timers';
 import { chargeOf } from '../model/decision';
 import type { DecisionRequest } from '../model/request';
@@ -20,6 +21,11 @@ export function rateLineSource(
     giveBack: (decision) => ledger.takeBack(chargeOf(decision)),
     countsOf: ({ windows }) => windows.map(({ count }) => count),
     pauseMs({ retryAfterMs, degraded }, tripMs) {
+      if (!Number.isFinite(retryAfterMs))
+        throw new RateLimiterError(
+          'COST_EXCEEDS_LIMIT',
+          'the cost can never fit, since a limit of 0 returns no units',
+        );
       // The wait was measured half a round trip ago, and the next try takes the other half to arrive.
       const ms = Math.max(0, retryAfterMs - (backend.keeper && !degraded ? Math.floor(tripMs) : 0));
       return backend.counts === undefined ? ms : Math.min(ms, MAX_SLEEP_ON_REDIS_MS);

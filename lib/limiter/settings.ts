@@ -21,7 +21,8 @@ import { RULE_OPTIONS, ruleFor } from '../rules/algorithms';
 export const MAX_WINDOWS = 8;
 export const DEFAULT_TIMEOUT_MS = 500;
 
-export const LIMITER_OPTIONS = [
+/** A `ConcurrencyLimiter` takes these too. */
+export const STORE_OPTIONS = [
   'store',
   'redis',
   'onStoreError',
@@ -30,6 +31,10 @@ export const LIMITER_OPTIONS = [
   'maxWaitMs',
   'name',
   'prefix',
+] as const;
+
+export const LIMITER_OPTIONS = [
+  ...STORE_OPTIONS,
   'blockInSeconds',
   'algorithm',
   'layout',

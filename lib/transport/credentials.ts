@@ -4,6 +4,7 @@ import { messageOf } from '../common/errors';
 import type { Fields } from '../common/input';
 import { timers } from '../common/node-timers';
 import { MAX_DELAY_MS } from '../common/timers';
+import { weakly } from '../common/weak';
 
 export interface Login {
   readonly username: string | undefined;
@@ -35,8 +36,8 @@ export class CredentialSource {
   readonly #onAnswer: (answer: Login | string) => void;
   /** Identifies the call that is under way, so that a late answer to an earlier one is ignored. */
   #call: object | undefined;
-  /** Only the timer with this id acts. Raising it cancels the others. */
-  #timerId = 0;
+  /** The task of the one timer that has not been cancelled. */
+  #onTimer: (() => void) | undefined;
   #expiresAt = Number.POSITIVE_INFINITY;
 
   /** `onAnswer` gets a login, or why there is none. */
@@ -68,7 +69,7 @@ export class CredentialSource {
   }
 
   stop(): void {
-    this.#timerId++;
+    this.#onTimer = undefined;
     this.#call = undefined;
   }
 
@@ -82,14 +83,12 @@ export class CredentialSource {
   }
 
   #setTimer(ms: number): void {
-    const task = CredentialSource.#onTimer.bind(undefined, new WeakRef(this), ++this.#timerId);
-    timers.unrefTimeout(Math.min(ms, MAX_DELAY_MS), task);
-  }
-
-  static #onTimer(reference: WeakRef<CredentialSource>, timerId: number): void {
-    const source = reference.deref();
-    if (!source || source.#timerId !== timerId) return;
-    if (source.#call) source.#finish(`redis.credentials gave no answer within ${TIMEOUT_MS} ms`);
-    else void source.ask();
+    const onTimer = () => {
+      if (this.#onTimer !== onTimer) return;
+      if (this.#call) this.#finish(`redis.credentials gave no answer within ${TIMEOUT_MS} ms`);
+      else void this.ask();
+    };
+    this.#onTimer = onTimer;
+    timers.unrefTimeout(Math.min(ms, MAX_DELAY_MS), weakly(onTimer));
   }
 }

@@ -88,7 +88,9 @@ function peakUse(report: Report): string {
   return `Peak use: the most ${hasCosts(report) ? 'units' : 'requests'} that an id asked for within one window\n${rows}`;
 }
 
-function overshoot({ windows }: Report): string {
+function overshoot({ windows }: Report): string | undefined {
+  // A bucket passes its limit within one window by design.
+  if (windows[0].burst !== undefined) return undefined;
   const column = (title: string, kind: 'fixedWindow' | 'twoCounters'): Column<Window> => ({
     title,
     align: 'right',

@@ -3,7 +3,7 @@
 import { detached } from '../../common/recent';
 import { randomUuid } from '../../common/uuid';
 import { warn } from '../../common/warnings';
-import { HAS_WEAK_REFS, type Weak, weak } from '../../common/weak';
+import { HAS_WEAK_REFS, weakly } from '../../common/weak';
 import {
   ANSWER,
   APPLY,
@@ -147,17 +147,12 @@ export class MemoryTable {
 
   #sweepIn(ms: number): void {
     this.#sweepDue = true;
-    if (HAS_WEAK_REFS) this.#platform.timers.unrefTimeout(ms, MemoryTable.#sweeper(weak(this)));
+    if (HAS_WEAK_REFS) this.#platform.timers.unrefTimeout(ms, weakly(this.#sweepWhenDue));
   }
 
-  /** Holds the table weakly, so that a dropped limiter can be collected. */
-  static #sweeper(reference: Weak<MemoryTable>): () => void {
-    return () => {
-      const table = reference.deref();
-      if (table === undefined) return;
-      table.#sweepDue = false;
-      const foundMany = table.#sweep(() => table.clock.inBackground()) > SWEEP_BUDGET / 4;
-      if (!table.#isEmpty) table.#sweepIn(foundMany ? 1 : SWEEP_PAUSE_MS);
-    };
-  }
+  readonly #sweepWhenDue = (): void => {
+    this.#sweepDue = false;
+    const foundMany = this.#sweep(() => this.clock.inBackground()) > SWEEP_BUDGET / 4;
+    if (!this.#isEmpty) this.#sweepIn(foundMany ? 1 : SWEEP_PAUSE_MS);
+  };
 }

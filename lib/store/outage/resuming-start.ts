@@ -8,18 +8,25 @@ import { chargeOf } from '../../model/decision';
 import { BLOCKED_MS, COUNT, USAGES } from '../../model/numbers';
 import { isBudget, type Policy } from '../../model/policy';
 import type { Basics, Control, Correction, DecisionRequest } from '../../model/request';
-import { ANY_GENERATION, BLOCK, OVERDRAW, PEEK, RESET } from '../../model/request';
+import { ANY_GENERATION, BLOCK, OVERDRAW, PEEK, REFUND, RESET, UNBLOCK } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import type { Decision } from '../../public';
 import { MemoryTable } from '../memory/table';
 import { isWorthRemembering, type OutageStart } from './start';
 
+/** A hit's own name is Redis's, and means nothing here. */
+const ANY_HIT = { generation: ANY_GENERATION, hitTime: Number.MAX_SAFE_INTEGER };
+const UNKNOWN = { count: 0, blockedMs: 0 };
+
 export class ResumingStart implements OutageStart {
   readonly #table: MemoryTable;
   readonly #lastKnown: MemoryTable;
+  /** A peek is answered from a copy in here, since moving a count would give it the peek's terms. */
+  readonly #scratch: MemoryTable;
 
   constructor(platform: Platform, policy: Policy, table: MemoryTable) {
     this.#table = table;
+    this.#scratch = new MemoryTable(platform, policy);
     this.#lastKnown = new MemoryTable(
       platform,
       { ...policy, clock: platform.timers.now },
@@ -32,19 +39,26 @@ export class ResumingStart implements OutageStart {
   }
 
   noteDecision(id: string, request: DecisionRequest, decision: Decision): boolean {
+    const known = this.isEmpty ? UNKNOWN : read(this.#lastKnown, id, request);
     // A known id stays known, or a call with a higher limit would wipe out what a lower one denies.
-    const wasKnown = !this.isEmpty && this.#take(id, request).count > 0;
-    if (!wasKnown && decision.allowed && !isWorthRemembering(decision) && !isBudget(request.policy))
+    if (known.count === 0 && decision.allowed && !isWorthRemembering(decision) && !isBudget(request.policy)) {
+      this.#forget(id, request, known);
       return false;
-    add(this.#lastKnown, id, request, decision.count, chargeOf(decision).blockedMs);
+    }
+    // The count keeps its rate, unless this call has set another in Redis.
+    const keepsRate = known.count > 0 && (request.operation === PEEK || request.cost === 0);
+    const { blockedMs } = chargeOf(decision);
+    if (!keepsRate) this.#forget(id, request, known);
+    else if (blockedMs === 0) this.#lastKnown.apply(id, { ...request, operation: UNBLOCK });
+    const change = decision.count - (keepsRate ? known.count : 0);
+    if (change < 0) this.#lastKnown.apply(id, { ...request, ...ANY_HIT, operation: REFUND, cost: -change });
+    add(this.#lastKnown, id, request, change, blockedMs);
     return true;
   }
 
   noteCorrection(id: string, request: Correction, units: number): void {
     const hasMoved = this.#table.keys > 0 && read(this.#lastKnown, id, request).count === 0;
-    // The hit's own name is Redis's, and means nothing here.
-    const anyHit = { generation: ANY_GENERATION, hitTime: Number.MAX_SAFE_INTEGER };
-    (hasMoved ? this.#table : this.#lastKnown).apply(id, { ...request, ...anyHit, cost: Math.abs(units) });
+    (hasMoved ? this.#table : this.#lastKnown).apply(id, { ...request, ...ANY_HIT, cost: Math.abs(units) });
   }
 
   noteControl(id: string, request: Control): void {
@@ -61,17 +75,22 @@ export class ResumingStart implements OutageStart {
       parameters,
       limits: [Math.max(ownLimit, isRationed ? Math.min(limit, request.cost) : 0)],
     };
-    const { count, blockedMs } = this.#take(id, request);
+    const [known, held] = [read(this.#lastKnown, id, request), read(this.#table, id, own)];
     // This process has its share of what was left, or of the debt.
-    const ownCount = ownLimit + Math.sign(count - limit) * shareOf(Math.abs(count - limit), outageShare);
-    add(this.#table, id, own, ownCount - read(this.#table, id, own).count, blockedMs);
+    const ownCount =
+      ownLimit + Math.sign(known.count - limit) * shareOf(Math.abs(known.count - limit), outageShare);
+    if (request.operation === PEEK && known.count + known.blockedMs > 0) {
+      this.#scratch.clear();
+      add(this.#scratch, id, own, Math.max(ownCount, held.count), Math.max(known.blockedMs, held.blockedMs));
+      return this.#scratch.answer(id, own);
+    }
+    this.#forget(id, request, known);
+    add(this.#table, id, own, ownCount - held.count, known.blockedMs);
     return this.#table.answer(id, own);
   }
 
-  #take(id: string, request: DecisionRequest) {
-    const known = read(this.#lastKnown, id, request);
+  #forget(id: string, request: DecisionRequest, known: typeof UNKNOWN): void {
     if (known.count + known.blockedMs > 0) this.#lastKnown.apply(id, { ...request, operation: RESET });
-    return known;
   }
 }
 

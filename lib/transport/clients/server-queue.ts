@@ -5,7 +5,7 @@
 
 import { closed, messageOf, RateLimiterError } from '../../common/errors';
 import type { Timers } from '../../common/timers';
-import { type Weak, weak } from '../../common/weak';
+import { weakly } from '../../common/weak';
 import { ErrorReply, encodeAll } from '../../protocol/resp';
 import type { ErrorCode } from '../../public';
 import type { LinkWatcher, Receiver, TransportSettings } from '../transport';
@@ -34,6 +34,7 @@ export interface Pipeline {
 interface Search {
   readonly key: Argument;
   nextProbeAt: number;
+  readonly onTimer: () => void;
 }
 
 /** A command that got no reply. */
@@ -201,18 +202,13 @@ export class ServerQueue {
   #startSearch(key: Argument): void {
     this.#stopListening?.();
     this.#stopListening = undefined;
-    this.#search = { key, nextProbeAt: 0 };
-    ServerQueue.#keepProbing(weak(this), this.#search, this.#timers);
-  }
-
-  /** Holds the queue weakly, so that a dropped limiter can be collected during an outage. */
-  static #keepProbing(reference: Weak<ServerQueue>, search: Search, timers: Timers): void {
-    timers.unrefTimeout(PROBE_PAUSE_MS, () => {
-      const queue = reference.deref();
-      if (queue === undefined || queue.#search !== search) return;
-      void queue.#probe(search);
-      ServerQueue.#keepProbing(reference, search, timers);
-    });
+    const onTimer = () => {
+      if (this.#search?.onTimer !== onTimer) return;
+      void this.#probe(this.#search);
+      this.#timers.unrefTimeout(PROBE_PAUSE_MS, weakly(onTimer));
+    };
+    this.#search = { key, nextProbeAt: 0, onTimer };
+    this.#timers.unrefTimeout(PROBE_PAUSE_MS, weakly(onTimer));
   }
 
   async #probe(search: Search): Promise<void> {
