@@ -5,7 +5,7 @@ const { startClockProxy } = require('../support/proxy');
 const { startRedis } = require('../support/redis');
 const { open, strictRedis, TestClock } = require('../support/stores');
 const { moveSlot, startCluster } = require('../support/topologies');
-const { inTurn } = require('../support/util');
+const { admitted, inTurn } = require('../support/util');
 const { blocks, read } = require('./pages');
 
 const PAGE = 'docs/operations.md';
@@ -91,6 +91,19 @@ test('is enough on a cluster, while a slot moves', async () => {
   const slot = await from.client.cluster('KEYSLOT', await from.client.randomkey());
   await moveSlot(slot, from, to, () => limiter.consume('a'));
   expect((await limiter.consume('a')).count).toBe(3);
+});
+
+test.each([
+  ['with', () => added('A bucket'), true],
+  ['without', () => [], false],
+])('a bucket counts %s its grant', async (_, more, isUsed) => {
+  await grant(server, [...RULES, ...more()]);
+  await server.client.flushall();
+  await server.client.config('RESETSTAT');
+  const { url } = await startClockProxy(server, new TestClock());
+  const limiter = open(100, 1, { ...asUser({ url }), algorithm: 'bucket', burst: 5 });
+  expect(admitted(await inTurn(7, () => limiter.consume('a')))).toBe(5);
+  expect((await server.commandStats('setrange')).calls > 0).toBe(isUsed);
 });
 
 describe('for permits', () => {

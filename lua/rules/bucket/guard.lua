@@ -1,7 +1,7 @@
 -- Charges the buckets whose calls are plain, and leaves the others to the general code. Rust works out the
 -- answers from the value as it was read. Most calls end here, so it is one loop over locals.
 
-local read, try, keys, last, position = struct.unpack, redis.pcall, KEYS, 0, GUARDS_START
+local read, pack, try, keys, last, position = struct.unpack, struct.pack, redis.pcall, KEYS, 0, GUARDS_START
 local usualDeadline, usualText
 while last < accountCount do
   local keyCount, rule, mode, calls, units, _, rate, span, burst, _, windowBytes, windowsAt =
@@ -37,21 +37,21 @@ while last < accountCount do
     end
     if isDone and mode ~= READ and charged > 0 then
       count = count + charged
-      local bytes = struct.pack(BUCKET_FIELDS, BUCKET_MARK, generation, since, 0, now, rate, count, parts)
+      local bytes = pack(BUCKET_FIELDS, BUCKET_MARK, generation, since, 0, now, rate, count, parts)
       local deadline = now + (count * span - parts) / rate
       deadline = deadline - deadline % BUCKET_STEP_MS
-      local result
       if oldDeadline and deadline == oldDeadline - oldDeadline % BUCKET_STEP_MS then
-        result = try('SET', keys[index], bytes, 'KEEPTTL')
+        -- It costs half as much as SET. If an ACL forbids it, the general code takes over.
+        isDone = try('SETRANGE', keys[index], '0', bytes) == BUCKET_BYTES
       else
         if deadline ~= usualDeadline then
           usualDeadline = deadline
           usualText = string.format('%d', math.min(deadline + BUCKET_STEP_MS, LAST_DEADLINE) + EXPIRY_MARGIN_MS)
         end
         -- MGET shows a key of another type as missing, and NX leaves it alone.
-        result = try('SET', keys[index], bytes, 'PXAT', usualText, value and 'XX' or 'NX')
+        local result = try('SET', keys[index], bytes, 'PXAT', usualText, value and 'XX' or 'NX')
+        isDone = result and result.ok
       end
-      isDone = result and result.ok
     elseif isDone and not value then
       isDone = not try('LINDEX', keys[index], '0')
     end
