@@ -46,7 +46,7 @@ module.exports = rowByRow([
   ),
   row(
     'compaction',
-    'Refunds that empty two thirds of a log',
+    'Refunds that empty blocks of a long log',
     { '133,000 hits': { hits: 133_000 }, '1,000,000 hits': { hits: 1_000_000 } },
     { 'Longest script call, ms': 'longestMs' },
   ),

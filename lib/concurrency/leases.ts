@@ -15,6 +15,8 @@ const TRUSTED_SHARE = 0.95;
 const MAX_RETRY_MS = 1000;
 /** How long we try to take back a token in doubt. A server that hangs runs its commands whenever it wakes. */
 const ABANDON_FOR_MS = 600_000;
+/** After an outage all leases are due at once. With more on their way, the garbage collector would stall. */
+const MAX_RETRIES_IN_FLIGHT = 2048;
 const NEVER = Number.POSITIVE_INFINITY;
 
 /** Sends a request for the lease, as `PermitRequest` describes. It rejects with a `StoreFailure`. */
@@ -43,6 +45,7 @@ export class Leases {
   readonly #trustedMs: number;
   readonly #cohorts: Cohorts<Lease>;
   #tracked = 0;
+  #retriesInFlight = 0;
   #isClosed = false;
 
   constructor(context: PermitContext, interruptions: Interruptions, send: Send, onEnd: (id: string) => void) {
@@ -133,9 +136,13 @@ export class Leases {
 
   readonly #visit = (lease: Lease, now: number, isRenewalDue: boolean): number => {
     // Retries that are nearly due go along, so that a cohort's share a command.
-    if (now >= lease.retryAt - this.#retryMs / 2 || (isRenewalDue && lease.state === 'held'))
-      void this.#retry(lease);
-    else this.#isAlive(lease, now);
+    const isRetryDue = now >= lease.retryAt - this.#retryMs / 2;
+    const mayRetry = this.#retriesInFlight < MAX_RETRIES_IN_FLIGHT;
+    if ((isRetryDue && mayRetry) || (isRenewalDue && lease.state === 'held')) void this.#retry(lease);
+    else {
+      if (isRetryDue) lease.retryAt = now + this.#retryMs;
+      this.#isAlive(lease, now);
+    }
     return lease.cohort ? nextWorkOf(lease) : NEVER;
   };
 
@@ -148,8 +155,10 @@ export class Leases {
     }
   };
 
-  #retry(lease: Lease): Promise<void> {
-    return lease.state === 'held' ? this.#renew(lease) : this.#tryToFree(lease);
+  async #retry(lease: Lease): Promise<void> {
+    this.#retriesInFlight++;
+    await (lease.state === 'held' ? this.#renew(lease) : this.#tryToFree(lease));
+    this.#retriesInFlight--;
   }
 
   /** Ends a permit whose time is up. */

@@ -1,4 +1,4 @@
-// How long Redis spends on its slowest refunds, while most of a long log is refunded.
+// How long Redis spends on its slowest refunds, while refunds empty blocks at both ends of a long log and in its middle.
 
 const assert = require('node:assert');
 const RateLimiter = require('../../..');
@@ -6,8 +6,11 @@ const { startClockProxy } = require('../../../__test__/support/proxy');
 const { inTurn } = require('../../../__test__/support/util');
 const { withOwnRedis } = require('./own-redis');
 
-/** A block holds 20 hits, so this empties two blocks of every three. */
-const isRefunded = (_, index) => index % 60 >= 20;
+const STRETCH = 20_000;
+/** A block holds 20 hits, so this empties two blocks of every three in each stretch. */
+const isRefunded = (_, index, { length }) =>
+  index % 60 >= 20 &&
+  [0, (length - STRETCH) / 2, length - STRETCH].some((from) => index >= from && index < from + STRETCH);
 
 module.exports = withOwnRedis(async (server, { hits }) => {
   const clock = { now: Date.now() };
