@@ -6,12 +6,13 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 7] = [
     "decide",
     "rules/zset",
     "rules/permits",
     "colocation",
     "denials",
+    "overrides",
     "rehearsal",
 ];
 const CLOCKS: [&str; 2] = ["time", "expiry"];

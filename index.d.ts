@@ -36,6 +36,13 @@ declare class RateLimiter {
     unblock(id: unknown): Promise<boolean>;
     /** Forgets the id's log and its block. */
     reset(id: unknown): Promise<void>;
+    /** Gives the id limits of its own in every process, for a year by default. It needs `overrides: true`. */
+    override(id: unknown, limit: RateLimiter.Numeric | readonly RateLimiter.Numeric[], options?: {
+        forSeconds?: RateLimiter.Numeric | undefined;
+    }): Promise<void>;
+    /** True if the id had an override. */
+    clearOverride(id: unknown): Promise<boolean>;
+    listOverrides(): Promise<RateLimiter.OverrideEntry[]>;
     /** The most denied ids of the last hour, across processes. It needs `trackDenials`. Default 10, at most 1,000. */
     topDenied(count?: RateLimiter.Numeric): Promise<RateLimiter.DeniedId[]>;
     /** Resolves once the store answers, or rejects with the cause. */
@@ -95,8 +102,16 @@ declare namespace RateLimiter {
         maxWaiters?: Numeric | undefined;
         /** Keeps the most denied ids, for `topDenied` and the command line. Default `false`. */
         trackDenials?: boolean | undefined;
+        /** Lets `override` and the command line give single ids limits of their own. Default `false`. */
+        overrides?: boolean | undefined;
         /** The memory store's time in milliseconds. Default `Date.now`. */
         clock?: (() => number) | undefined;
+    }
+    export interface OverrideEntry {
+        id: string;
+        /** An array if the limiter has several windows. */
+        limit: number | number[];
+        until: Date;
     }
     export interface DeniedId {
         /** One over 256 bytes is cut short, and ends in `…#` and its hash. */
@@ -175,8 +190,8 @@ declare namespace RateLimiter {
     export interface WaitOptions extends CallOptions {
         signal?: AbortSignal | undefined;
     }
-    export interface Entry extends CallOptions {
-        limiter: RateLimiter;
+    export interface Entry extends CallOptions, Calendar {
+        limiter: RateLimiter | Quota;
         id: unknown;
     }
     export interface GroupDecision {
@@ -199,7 +214,7 @@ declare namespace RateLimiter {
         count: number;
         /** Never negative, and 0 while the id is blocked. */
         remaining: number;
-        /** Until the window's oldest hit expires, or a bucket's `remaining` grows. 0 if nothing is in use. */
+        /** Until the oldest hit expires or a bucket's `remaining` grows, and 0 with nothing in use. For a quota, until its period ends. */
         resetMs: number;
     }
     export interface WindowUsage extends Usage {
@@ -251,6 +266,77 @@ declare namespace RateLimiter {
             id: string;
             untilMs: number;
         }) => void;
+    }
+    export type Period = 'day' | 'week' | 'month' | 'year';
+    /** When a quota's periods start. */
+    export interface Calendar {
+        /** An IANA name. Default `'UTC'`. */
+        timeZone?: string | undefined;
+        /** Periods start on its local day and time of day. Default: midnight, on Monday, the 1st or 1 January. */
+        anchor?: Date | number | string | undefined;
+    }
+    /** One customer's terms. What it leaves out is the quota's own. */
+    export interface Plan extends Calendar {
+        limit?: Numeric | undefined;
+    }
+    export interface QuotaCallOptions extends Calendar, Omit<CallOptions, 'burst'> {
+    }
+    export interface QuotaOptions extends Calendar, Omit<Options, 'algorithm' | 'burst' | 'layout' | 'prefetchMs'> {
+        /** Quotas of one name and period share counts, whatever their limits. */
+        name: string;
+        /** Shares of the limit, such as `[0.8, 1]`. Each raises one `alert` for an id and a period. */
+        alertAt?: Numeric | readonly Numeric[] | undefined;
+    }
+    export interface PeriodCount {
+        count: number;
+        periodStart: Date;
+        periodEnd: Date;
+    }
+    export interface QuotaUsage extends PeriodCount {
+        limit: number;
+        /** What is left of the limit, and the credits. */
+        remaining: number;
+        credits: number;
+        /** The period just before, or null if the id had no usage in it or the answer is degraded. */
+        previous: PeriodCount | null;
+        degraded: boolean;
+    }
+    export interface Alert {
+        name: string;
+        id: string;
+        /** The share of `alertAt` that was reached. */
+        at: number;
+        count: number;
+        limit: number;
+        periodEnd: Date;
+    }
+    export interface QuotaEvents extends Events {
+        /** It comes in one process of the fleet. */
+        alert: (event: Alert) => void;
+    }
+    /** A limit for each day, week, month or year of a calendar. It goes wherever a `RateLimiter` goes. */
+    export const Quota: new (limit: Numeric, period: Period, options: QuotaOptions) => Quota;
+    export interface Quota extends RateLimiter {
+        readonly period: Period;
+        consume(id: unknown, options?: QuotaCallOptions): Promise<Decision>;
+        peek(id: unknown, options?: QuotaCallOptions): Promise<Decision>;
+        wait(id: unknown, options?: QuotaCallOptions & Pick<WaitOptions, 'signal'>): Promise<Decision>;
+        /** What the id has used, for a dashboard or an invoice. It changes nothing. */
+        usage(id: unknown, plan?: Plan): Promise<QuotaUsage>;
+        /** Sets the current period's count, as for an import. */
+        setUsage(id: unknown, count: Numeric, plan?: Plan): Promise<void>;
+        /** Adds credits, which are spent once a period's limit is used up. False if the id has had that key. */
+        grant(id: unknown, credits: Numeric, options?: {
+            key?: string | number | bigint;
+        }): Promise<boolean>;
+        /** Starts a new period at a count of 0, and lifts the block. Credits stay, unless `credits` is true. */
+        reset(id: unknown, options?: {
+            credits?: boolean | undefined;
+        }): Promise<void>;
+        on<Name extends keyof QuotaEvents>(event: Name, listener: QuotaEvents[Name]): this;
+        once<Name extends keyof QuotaEvents>(event: Name, listener: QuotaEvents[Name]): this;
+        off<Name extends keyof QuotaEvents>(event: Name, listener: QuotaEvents[Name]): this;
+        removeListener<Name extends keyof QuotaEvents>(event: Name, listener: QuotaEvents[Name]): this;
     }
     /** Limits how many permits of one id are held at once, across all processes. */
     export class ConcurrencyLimiter {

@@ -9,8 +9,9 @@
 --#include common/command.lua
 --#include rules/log/format.lua
 --#include rules/bucket/format.lua
+--#include rules/quota/format.lua
 
-local nonce, listsOnly, groupsFit, hasOtherRules, accountCount, callsAt = struct.unpack(PREAMBLE, argument)
+local nonce, listsOnly, groupsFit, ruleBits, accountCount, callsAt = struct.unpack(PREAMBLE, argument)
 listsOnly, groupsFit = listsOnly == 1, groupsFit == 1
 
 -- Most accounts are strings, so that one MGET reads a whole batch of them.
@@ -22,9 +23,17 @@ reply[accountCount + 1] = struct.pack('<I6I6', nonce, now)
 -- string or true. The writes of groups are `held` until all of their keys are known to fit.
 local left, held
 
--- A program that has only logs runs no other rule's code.
-if hasOtherRules == 1 then
-  --#include rules/bucket/guard.lua
+-- A program that has only logs runs no other rule's code. The bits are 1 for logs, 2 for buckets and 4 for quotas.
+if ruleBits > 1 then
+  if ruleBits % 4 >= 2 then
+    --#include rules/bucket/guard.lua
+  end
+  if ruleBits >= 4 then
+    --#include rules/quota/guard.lua
+  end
+  if ruleBits % 2 == 0 and not left then
+    return reply
+  end
 end
 
 --#include rules/log/append.lua
@@ -49,8 +58,11 @@ local rules = {}
 do
   --#include rules/log/rule.lua
 end
-if hasOtherRules == 1 then
+if ruleBits % 4 >= 2 then
   --#include rules/bucket/rule.lua
+end
+if ruleBits >= 4 then
+  --#include rules/quota/rule.lua
 end
 
 --#include general/account.lua

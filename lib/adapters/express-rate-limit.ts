@@ -8,7 +8,7 @@ import { isOutageDenial, type OpenedLimiter, openLimiter, outageError } from '..
 import { noteFirstRequest } from '../http/own-counts';
 import { idText } from '../limiter/id';
 import { mountOf, policyOf, type RateMount } from '../limiter/mount';
-import { LIMITER_OPTIONS } from '../limiter/settings';
+import { HOSTED_OPTIONS } from '../limiter/settings';
 import type { Policy } from '../model/policy';
 import type { Decision, Options, RateLimiter } from '../public';
 import { ruleFor } from '../rules/algorithms';
@@ -65,8 +65,8 @@ export class SlidingStore {
   #hitLifeMs: number | undefined;
   readonly #lastDecision = new RecentMap<Decision>(REMEMBERED_KEYS);
 
-  constructor(options?: Options) {
-    this.#options = fields('options', options, LIMITER_OPTIONS);
+  constructor(options?: Omit<Options, 'overrides'>) {
+    this.#options = fields('options', options, HOSTED_OPTIONS);
     this.localKeys = this.#options.store === 'memory';
   }
 

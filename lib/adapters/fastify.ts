@@ -7,10 +7,12 @@ import Limiter from '../entries/index';
 import { addressKey as keyOfAddress } from '../http/address';
 import { type OpenedLimits, openLimits } from '../http/limit-list';
 import { LIMIT_OPTIONS, storeOptionsOf } from '../http/limiters';
+import { isQuota } from '../http/meters';
 import { GATE_OPTIONS } from '../http/options';
 import { atStartUp } from '../http/own-counts';
 import { policyOf } from '../limiter/mount';
 import type { Decision, Permit, RateLimiter } from '../public';
+import { RULE_OPTIONS } from '../rules/algorithms';
 import {
   type ConcurrencyHook,
   type ConcurrencyOptions,
@@ -52,6 +54,8 @@ type RouteConfig = { rateLimit?: unknown } & Record<symbol, unknown>;
 
 const STAGES = ['onRequest', 'preParsing', 'preValidation', 'preHandler'] as const;
 const LIMIT_FIELDS = ['limiter', 'limits', 'limit', 'windowInSeconds', 'windows'];
+/** These belong to the plugin's limit, so a route with a limit of its own does not inherit them. */
+const LIMIT_TERMS = [...LIMIT_FIELDS, 'limitFor', 'calendarFor', ...RULE_OPTIONS];
 const ROUTE_OPTIONS = [...GATE_OPTIONS, 'hook'];
 /** `register` passes its own options on to the plugin. */
 const PLUGIN_OPTIONS = [...ROUTE_OPTIONS, 'global', 'logLevel', 'logSerializers'];
@@ -80,9 +84,12 @@ function oncePerRequest(): (hook: Hook | undefined) => Hook {
   };
 }
 
+const without = (settings: Settings, omitted: readonly string[]): Settings =>
+  Object.fromEntries(Object.entries(settings).filter(([field]) => !omitted.includes(field)));
+
 /** The settings that routes' own limits inherit from a limiter that the user made. */
 function inheritedFrom({ limiter, limits }: Settings): Settings {
-  const windows = policyOf(limiter)?.windows;
+  const windows = isQuota(limiter) ? undefined : policyOf(limiter)?.windows;
   return {
     ...storeOptionsOf(Array.isArray(limits) ? limits.find((entry) => entry?.limiter)?.limiter : limiter),
     windowInSeconds: windows?.length === 1 ? windows[0].seconds : undefined,
@@ -146,17 +153,8 @@ class Limits {
   }
 
   #makeRouteHook(own: Settings, route: string): Hook {
-    const {
-      limiter: _,
-      name,
-      limit,
-      windowInSeconds,
-      windows,
-      limits,
-      limitFor,
-      burst,
-      ...inherited
-    } = this.#options;
+    const { name, limit, windowInSeconds, limits } = this.#options;
+    const inherited = without(this.#options, LIMIT_TERMS);
     const setsLimit = LIMIT_FIELDS.some((field) => field in own);
     if (!setsLimit && this.#shared) {
       const stray = LIMIT_OPTIONS.find((option) => own[option as keyof Settings] !== undefined);
@@ -172,7 +170,7 @@ class Limits {
         ? {}
         : setsLimit
           ? { limit, windowInSeconds }
-          : { limit, windowInSeconds, windows, limitFor, burst, limits: entriesFor(route, limits) };
+          : { ...this.#options, limits: entriesFor(route, limits) };
     const settings = { ...inherited, ...defaults, name: name ? `${name} ${route}` : route, ...own };
     const hook = makeHook(this.#open(hasUserLimiters(own) ? own : settings), settings, this.#warnings);
     return (request, reply, done) => {

@@ -5,14 +5,14 @@ import { seconds } from '../http/headers';
 import { hostCount, hostLimit, hostSeconds } from '../http/host-values';
 import { isOutageDenial, OUTAGE_HEADERS, outageError, withBoundedWait } from '../http/limiters';
 import { mountOf } from '../limiter/mount';
-import { LIMITER_OPTIONS } from '../limiter/settings';
+import { HOSTED_OPTIONS } from '../limiter/settings';
 import { sustainedLimitOf } from '../model/decision';
 import type { Events, Options, RateLimiter, Stats } from '../public';
 import { MergedEvents } from './nestjs-events';
 import { oldThrottler, patchGuardsOf } from './nestjs-guard';
 
 /** The throttler's `blockDuration` takes the place of `blockInSeconds`. */
-export type SlidingStorageOptions = Omit<Options, 'blockInSeconds'>;
+export type SlidingStorageOptions = Omit<Options, 'blockInSeconds' | 'overrides'>;
 
 /** Times are in seconds, although the throttler passes milliseconds. */
 interface StorageRecord {
@@ -22,7 +22,7 @@ interface StorageRecord {
   timeToBlockExpire: number;
 }
 
-const OPTIONS = LIMITER_OPTIONS.filter((option) => option !== 'blockInSeconds');
+const OPTIONS = HOSTED_OPTIONS.filter((option) => option !== 'blockInSeconds');
 
 /** A storage for @nestjs/throttler. */
 export class SlidingStorage {

@@ -1,20 +1,34 @@
 #!/usr/bin/env node
+
 // The `sliding-limiter` command. The library imports nothing from this folder.
 
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../common/errors';
 import { addChanges } from './commands/change';
 import { addDoctor } from './commands/doctor';
+import { addGrant } from './commands/grant';
 import { addInspect } from './commands/inspect';
 import { addList } from './commands/list';
+import { addOverrides } from './commands/override';
 import { addReplay } from './commands/replay';
 import { addTop } from './commands/top';
+import { addUsage } from './commands/usage';
 import { FAILED, Failure, MISUSED } from './failure';
 import { examples } from './output/print';
 import { escapedLines, withoutPasswords } from './output/text';
 
 /** Each adds itself with `program.command()`, and so inherits the settings below. */
-const COMMANDS = [addDoctor, addList, addTop, addInspect, addChanges, addReplay];
+const COMMANDS = [
+  addDoctor,
+  addList,
+  addTop,
+  addInspect,
+  addChanges,
+  addOverrides,
+  addGrant,
+  addUsage,
+  addReplay,
+];
 
 function complain(message: string): void {
   process.stderr.write(`${escapedLines(withoutPasswords(message).trimEnd())}\n`);

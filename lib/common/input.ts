@@ -8,7 +8,7 @@ const NUMERIC = /^\s*(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*$/i;
 
 export type Fields = Readonly<Record<string, unknown>>;
 
-function toNumber(value: unknown): number {
+export function toNumber(value: unknown): number {
   if (typeof value === 'number') return value;
   return typeof value === 'string' && NUMERIC.test(value) ? Number(value) : Number.NaN;
 }
@@ -29,6 +29,15 @@ export const isInfinite = (value: unknown) => value === Number.POSITIVE_INFINITY
 
 export function limitOf(argument: string, value: unknown): number {
   return isInfinite(value) ? MAX_UNITS : units(argument, value);
+}
+
+/** One limit for each of `count` windows. */
+export function readLimits(limit: unknown, count: number): number[] {
+  if (!Array.isArray(limit) && count === 1) return [limitOf('limit', limit)];
+  if (!Array.isArray(limit) || limit.length !== count) {
+    throw invalid('limit', limit, `an array of ${count}, with one limit per window`);
+  }
+  return Array.from(limit, (one, index) => limitOf(`limit[${index}]`, one));
 }
 
 /** A whole number from 1 to `max`, or `Infinity`, which is also the default. */

@@ -7,6 +7,7 @@ export type WarningKind =
   | 'FORWARDED_FOR'
   | 'LISTENER'
   | 'OVERLOAD'
+  | 'OVERRIDES'
   | 'PER_WORKER'
   | 'QUEUE_FULL'
   | 'SHARED_COUNT'

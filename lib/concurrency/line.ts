@@ -10,6 +10,7 @@ export function permitLineSource(store: PermitStore, timers: Timers): LineSource
   return {
     ask: (id, { limits }) => store.acquire(id, limits[0]),
     giveBack: (permit) => permit.release(),
+    mostCost: ({ limits }) => limits[0],
     countsOf: ({ count }) => [count],
     // Partly at random, so that processes do not ask in step.
     pauseMs: (_denial, _tripMs, sleeps) =>

@@ -19,6 +19,7 @@ const runtime: Runtime = {
     return backend;
   },
   loadDenialTracker: () => require('../denials/tracker').DenialTracker,
+  loadOverrides: () => require('../store/overrides/open').withOverrides,
   hash(text) {
     const { codecOf }: typeof import('../protocol/codec') = require('../protocol/codec');
     return codecOf(node).hash(text);
@@ -29,18 +30,25 @@ class RateLimiter extends Limiter {
   static readonly RateLimiter = RateLimiter;
   static readonly RateLimiterError = RateLimiterError;
   declare static readonly ConcurrencyLimiter: typeof Public.ConcurrencyLimiter;
+  declare static readonly Quota: typeof Public.Quota;
 
   constructor(first: unknown, second?: unknown, third?: unknown) {
     super(readPolicy(first, second, third), runtime);
   }
 }
 
-// A getter, so that only programs that use it load it.
-Object.defineProperty(RateLimiter, 'ConcurrencyLimiter', {
-  enumerable: true,
-  configurable: true,
-  get: () => require('../concurrency/node').ConcurrencyLimiter,
-});
+/** A getter, so that only programs that use the class load it. */
+function exportLazily(name: string, load: () => unknown): void {
+  let loaded: unknown;
+  Object.defineProperty(RateLimiter, name, {
+    enumerable: true,
+    configurable: true,
+    get: () => (loaded ??= load()),
+  });
+}
+
+exportLazily('ConcurrencyLimiter', () => require('../concurrency/node').ConcurrencyLimiter);
+exportLazily('Quota', () => require('../limiter/quota').quotaOn(runtime));
 
 const checked: typeof Public = RateLimiter;
 export = checked;

@@ -2,5 +2,5 @@
 
 import RateLimiter from './wasm.js';
 
-export const { ConcurrencyLimiter, RateLimiterError } = RateLimiter;
+export const { ConcurrencyLimiter, Quota, RateLimiterError } = RateLimiter;
 export { RateLimiter, RateLimiter as default };

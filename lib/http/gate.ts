@@ -9,7 +9,7 @@ import { type AddressAccess, ClientKeys } from './client-key';
 import { Corrections } from './corrections';
 import { type HeaderAccess, HeaderWriter } from './headers';
 import { isOutageDenial } from './limiters';
-import { askingOnce, callLimit, decidingIndex, type Meter, readMeters } from './meters';
+import { askingOnce, callCalendar, callLimit, decidingIndex, type Meter, readMeters } from './meters';
 import { CALLBACKS, type GateOptions } from './options';
 import { noteFirstRequest } from './own-counts';
 
@@ -60,7 +60,7 @@ export class Gate<Request, Response> {
     warnings = new Warnings(),
   ) {
     for (const callback of CALLBACKS) optionalFunction(callback, options[callback]);
-    const { ipv6Subnet, cost, limitFor, skip, limits } = options;
+    const { ipv6Subnet, cost, limitFor, calendarFor, skip, limits } = options;
     this.#limiter = limiters[0];
     this.#meters = readMeters(limiters, options);
     this.settles = this.#meters.some(({ actualCost }) => actualCost);
@@ -71,7 +71,7 @@ export class Gate<Request, Response> {
     this.#headers = limiters.map(() => new HeaderWriter(options.headers, framework));
     this.#clientKeys = new ClientKeys(ipv6Subnet, framework, warnings);
     this.#dryRun = choice('dryRun', options.dryRun, [false, true]);
-    this.#needsCallbacks = Boolean(cost ?? limitFor ?? skip ?? limits);
+    this.#needsCallbacks = Boolean(cost ?? limitFor ?? calendarFor ?? skip ?? limits);
   }
 
   /** Charges the request. */
@@ -147,7 +147,7 @@ export class Gate<Request, Response> {
   }
 
   async #askAndDecide(request: Request): Promise<Outcome> {
-    const { key, cost, limitFor, skip, limits } = this.#options;
+    const { key, cost, limitFor, calendarFor, skip, limits } = this.#options;
     if (skip && (await skip(request))) return 'skipped';
     if (limits) return this.#decideAll(request);
     const id = key ? await key(request) : this.#clientKeys.of(request);
@@ -156,6 +156,7 @@ export class Gate<Request, Response> {
     return this.#limiter.consume(id, {
       cost: units,
       limit: callLimit(limitFor && (await limitFor(request))),
+      ...(calendarFor && callCalendar(await calendarFor(request))),
     });
   }
 
@@ -163,11 +164,18 @@ export class Gate<Request, Response> {
     const ask = askingOnce(request);
     const addressOf = () => this.#clientKeys.of(request);
     const entries: Entry[] = [];
-    for (const { limiter, key, cost, limitFor } of this.#meters) {
+    for (const { limiter, key, cost, limitFor, calendarFor } of this.#meters) {
       const id = await ask(key ?? addressOf);
       if (this.#isGone(request, id)) return 'gone';
       const units = cost && (await ask(cost));
-      entries.push({ limiter, id, cost: units, limit: callLimit(limitFor && (await ask(limitFor))) });
+      const limit = callLimit(limitFor && (await ask(limitFor)));
+      entries.push({
+        limiter,
+        id,
+        cost: units,
+        limit,
+        ...(calendarFor && callCalendar(await ask(calendarFor))),
+      });
     }
     // Use the limiter's own class. An edge bundle has its own copy, and a copy accepts only its own instances.
     return (await (this.#limiter.constructor as typeof RateLimiter).consumeAll(entries)).decisions;

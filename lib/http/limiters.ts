@@ -16,7 +16,7 @@ export interface LimitOptions extends Options {
   windowInSeconds?: Numeric | undefined;
   /** Instead of `limit` and `windowInSeconds`. */
   windows?: readonly Window[] | undefined;
-  /** A limiter of your own, instead of the options that would make one. You close it. */
+  /** A limiter or a `Quota` of your own, instead of the options that would make one. You close it. */
   limiter?: RateLimiter | undefined;
 }
 
@@ -82,7 +82,7 @@ export function openLimiter(
   const { limiter: own, limit, windowInSeconds, windows } = given;
   const present = LIMIT_OPTIONS.filter((field) => given[field as keyof LimitOptions] !== undefined);
   if (own !== undefined) {
-    if (typeof own?.consume !== 'function') throw invalid('limiter', own, 'a RateLimiter');
+    if (typeof own?.consume !== 'function') throw invalid('limiter', own, 'a RateLimiter or a Quota');
     if (present.length > 0)
       throw misuse(`${present[0]} cannot go with limiter; set it where that limiter is made`);
     return { limiter: own, policy: policyOf(own), close: () => mountOf<RateMount>(own).drain() };

@@ -1,25 +1,30 @@
 // A middleware's limits, each with the functions that it asks about a request.
 
-import { misuse } from '../common/errors';
+import { invalid, misuse } from '../common/errors';
 import { defined, optionalFunction } from '../common/input';
 import { policyOf } from '../limiter/mount';
 import { requireFeature } from '../model/rule';
-import type { CallOptions, Decision, RateLimiter } from '../public';
+import type { Calendar, CallOptions, Decision, RateLimiter } from '../public';
 import { cappedLimit } from './host-values';
 import { isOutageDenial } from './limiters';
+import type { RequestCalendar } from './options';
 import { type GateOptions, METERING, type Metering } from './options';
 
 export interface Meter<Request, Response> extends Metering<Request, Response> {
   readonly limiter: RateLimiter;
 }
 
+export const isQuota = (limiter: unknown) => policyOf(limiter)?.terms.calendar !== undefined;
+
 export function readMeters<Request, Response>(
   limiters: readonly RateLimiter[],
-  { limits, key, cost, limitFor, actualCost }: GateOptions<Request, Response>,
+  { limits, key, cost, limitFor, calendarFor, actualCost }: GateOptions<Request, Response>,
 ): Meter<Request, Response>[] {
   const rule = policyOf(limiters[0])?.rule;
   if (actualCost && rule) requireFeature(rule, 'settling', 'actualCost');
-  if (limits === undefined) return [{ limiter: limiters[0], key, cost, limitFor, actualCost }];
+  if (calendarFor && !limiters.some(isQuota))
+    throw misuse('calendarFor needs a Quota, as limiter or in limits');
+  if (limits === undefined) return [{ limiter: limiters[0], key, cost, limitFor, calendarFor, actualCost }];
   if (limitFor) throw misuse('limitFor cannot go with limits; set it in an entry');
   return limits.map((entry, index) => {
     for (const field of METERING) optionalFunction(`limits[${index}].${field}`, entry[field]);
@@ -29,7 +34,10 @@ export function readMeters<Request, Response>(
         `limits[${index}] has a cost of its own, which the actualCost beside limits may not measure; set actualCost in each entry that needs it`,
       );
     }
-    return { key, cost, actualCost, ...defined(entry), limiter: limiters[index] };
+    const limiter = limiters[index];
+    if (entry.calendarFor && !isQuota(limiter))
+      throw misuse(`limits[${index}].calendarFor needs a Quota as its limiter`);
+    return { key, cost, actualCost, ...(isQuota(limiter) && { calendarFor }), ...defined(entry), limiter };
   });
 }
 
@@ -44,6 +52,14 @@ export function askingOnce<Args extends unknown[]>(...args: Args) {
 
 export function callLimit(limit: CallOptions['limit'] | null): CallOptions['limit'] {
   return Array.isArray(limit) ? limit.map(cappedLimit) : cappedLimit(limit ?? undefined);
+}
+
+/** A database has null where a customer has no zone or anchor. */
+export function callCalendar(given: RequestCalendar | null | undefined): Calendar | undefined {
+  if (given === undefined || given === null) return undefined;
+  if (typeof given !== 'object')
+    throw invalid("calendarFor's result", given, 'an object with timeZone and anchor');
+  return { timeZone: given.timeZone ?? undefined, anchor: given.anchor ?? undefined };
 }
 
 /** The entry that speaks for all: the denial with the longest wait, else the one with the least share left. */

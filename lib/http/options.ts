@@ -1,10 +1,13 @@
 // The options of the rate-limit middleware, which are the same in every framework.
 
-import type { CallOptions, Numeric } from '../public';
+import type { Calendar, CallOptions, Numeric } from '../public';
 import type { HeaderFormat } from './headers';
 import { LIMIT_OPTIONS, type LimitOptions } from './limiters';
 
 export type MaybePromise<Value> = Value | PromiseLike<Value>;
+
+/** Any other fields are ignored, so it may be a whole subscription. */
+export type RequestCalendar = { [Field in keyof Calendar]: Calendar[Field] | null };
 
 /** What one limit asks about a request. */
 export interface Metering<Request, Response> {
@@ -14,6 +17,8 @@ export interface Metering<Request, Response> {
   cost?: ((request: Request) => MaybePromise<CallOptions['cost']>) | undefined;
   /** This request's limit, or one per window. `undefined` or `null` keeps the default. */
   limitFor?: ((request: Request) => MaybePromise<CallOptions['limit'] | null>) | undefined;
+  /** For a `Quota`: this request's time zone and anchor. `undefined` or `null` keeps the quota's own. */
+  calendarFor?: ((request: Request) => MaybePromise<RequestCalendar | null | undefined>) | undefined;
   /** Asked when the response is over, and again after a handler that outlives its client. `undefined` or `null` keeps the charge. */
   actualCost?:
     | ((request: Request, response: Response) => MaybePromise<Numeric | null | undefined>)
@@ -40,7 +45,7 @@ export interface GateOptions<Request, Response> extends LimitOptions, Metering<R
   dryRun?: boolean | undefined;
 }
 
-export const METERING = ['key', 'cost', 'limitFor', 'actualCost'] as const;
+export const METERING = ['key', 'cost', 'limitFor', 'calendarFor', 'actualCost'] as const;
 export const CALLBACKS = [...METERING, 'skip', 'refundWhen', 'onDenied'] as const;
 export const GATE_OPTIONS = [
   ...LIMIT_OPTIONS,

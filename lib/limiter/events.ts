@@ -5,6 +5,7 @@ import { choice } from '../common/input';
 import { warn } from '../common/warnings';
 
 export const EVENTS = ['degraded', 'recovered', 'decision', 'blocked'] as const;
+export const QUOTA_EVENTS = [...EVENTS, 'alert'] as const;
 
 interface Subscription {
   readonly event: string;
@@ -15,8 +16,9 @@ interface Subscription {
 }
 
 export class Listeners {
-  /** A field, since it is read for every decision. */
+  /** Fields, since they are read for every decision. */
   hearDecisions = false;
+  hearAlerts = false;
   #subscriptions: Subscription[] = [];
   readonly #events: readonly [string, ...string[]];
 
@@ -59,6 +61,7 @@ export class Listeners {
   #replace(subscriptions: Subscription[]): void {
     this.#subscriptions = subscriptions;
     this.hearDecisions = subscriptions.some(({ event }) => event === 'decision');
+    this.hearAlerts = subscriptions.some(({ event }) => event === 'alert');
   }
 }
 

@@ -57,10 +57,14 @@ export function readMembers(entries: unknown, memberOf: (entry: unknown, path: s
 
 export function decideAll(members: readonly Member[]): MaybePromise<Decision[]> {
   if (members.length === 0 || !members[0].backend.keeper) return decideLocally(members, false);
-  const catchingUp = members.map(
-    ({ id, backend: { keeper } }) => keeper?.isBehind(id) && keeper.backlog.catchUp(id, keeper),
-  );
-  if (!catchingUp.some(Boolean)) return decideOnRedis(members);
+  const catchingUp = [];
+  for (const { id, backend } of members) {
+    const { keeper, overrides } = backend;
+    if (keeper?.isBehind(id)) catchingUp.push(keeper.backlog.catchUp(id, keeper));
+    const reading = overrides?.catchUp();
+    if (reading) catchingUp.push(reading);
+  }
+  if (catchingUp.length === 0) return decideOnRedis(members);
   return Promise.all(catchingUp).then(() => decideOnRedis(members));
 }
 

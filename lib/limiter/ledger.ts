@@ -19,7 +19,7 @@ import { requireFeature } from '../model/rule';
 import type { Backend } from '../store/backend';
 import { rethrow, StoreFailure } from '../store/failure';
 
-type Hit = Pick<Charge, 'id' | 'generation' | 'hitTime' | 'isOffline' | 'parameters'> &
+type Hit = Pick<Charge, 'id' | 'generation' | 'hitTime' | 'isOffline' | 'parameters' | 'calendar'> &
   Pick<Correction, 'admission'>;
 
 /** Charges that take no more refunds. The value is the receipt, or null if the charge was settled without one. */
@@ -164,10 +164,18 @@ export class Ledger {
     hitTime,
     fallback,
     admission,
+    calendar: named,
     parameters = this.#policy.terms.parameters,
   }: Receipt): Hit {
     const isLocal = fallback !== '' && fallback === digestOf(this.#hash, this.#backend.fallbackName());
-    const hit = { id, generation, hitTime, parameters };
+    const { rule, terms, longestMs } = this.#policy;
+    const { calendar } = named
+      ? rule.terms(terms.limits, longestMs, {
+          timeZone: named.timeZone,
+          anchor: named.anchor && new Date(named.anchor),
+        })
+      : terms;
+    const hit = { id, generation, hitTime, parameters, calendar };
     if (admission) return { ...hit, isOffline: true, admission: { ...admission, isLocal } };
     // Redis has no hit for a charge in another process's fallback, and can take only the excess.
     return { ...hit, generation: fallback && !isLocal ? NO_CHARGE : generation, isOffline: isLocal };
@@ -175,9 +183,9 @@ export class Ledger {
 
   /** It fails with a `StoreFailure`, unless it `mayWait`. */
   async #adjust(hit: Hit, change: number, once: Once | undefined, mayWait: boolean): Promise<number> {
-    const { id, generation, hitTime, isOffline, admission, parameters } = hit;
+    const { id, generation, hitTime, isOffline, admission, parameters, calendar } = hit;
     const operation = operationFor(change);
-    const named = { generation, hitTime, isOffline, admission, parameters };
+    const named = { generation, hitTime, isOffline, admission, parameters, calendar };
     const request = { ...basicsOf(this.#policy), ...named, operation, cost: Math.abs(change), once, mayWait };
     const units = await this.#backend.store.change(id, request);
     if (operation === REFUND && units > 0) this.#onRoom(id);

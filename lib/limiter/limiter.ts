@@ -8,18 +8,29 @@ import type { Timers } from '../common/timers';
 import { Warnings } from '../common/warnings';
 import type { DenialTracker } from '../denials/tracker';
 import type { Policy } from '../model/policy';
-import type { Control, DecisionRequest } from '../model/request';
+import type { Adjustment, Control, DecisionRequest } from '../model/request';
 import { ATTEMPT, BLOCK, basicsOf, CONSUME, PEEK, plainRequest, RESET, UNBLOCK } from '../model/request';
 import { requireFeature } from '../model/rule';
 import type { Platform } from '../platform/platform';
-import type { Attempt, Decision, DeniedId, GroupDecision, RateLimiter, Stats } from '../public';
+import type {
+  Attempt,
+  Decision,
+  DeniedId,
+  GroupDecision,
+  OverrideEntry,
+  RateLimiter,
+  Stats,
+} from '../public';
 import { RULE_OPTIONS } from '../rules/algorithms';
 import type { Backend } from '../store/backend';
 import { rethrow } from '../store/failure';
+import type { withOverrides } from '../store/overrides/open';
+import type { Overrides } from '../store/overrides/overrides';
 import type { StoreContext } from '../store/store';
 import { readSignal } from './aborts';
 import { BaseLimiter } from './base';
 import { withCallOptions } from './call-options';
+import { Listeners } from './events';
 import { decideAll, type Member, outcomeOf, readMembers } from './group';
 import { idText } from './id';
 import { Ledger } from './ledger';
@@ -39,6 +50,17 @@ export interface Runtime {
   openBackend(context: StoreContext): Backend;
   hash(text: string): string;
   loadDenialTracker(): typeof DenialTracker;
+  loadOverrides(): typeof withOverrides;
+}
+
+/** The key of the method that gives a subclass what it needs. A symbol keeps it out of users' sight. */
+export const PARTS = Symbol('parts');
+
+export interface Parts {
+  readonly backend: Backend;
+  readonly observers: Observers;
+  /** Asks the store for a change. */
+  change(id: unknown, request: Control | Adjustment): Promise<number>;
 }
 
 export class Limiter extends BaseLimiter implements RateLimiter {
@@ -60,8 +82,9 @@ export class Limiter extends BaseLimiter implements RateLimiter {
   #openRequests: OpenRequests | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(policy: Policy, { platform, openBackend, hash, loadDenialTracker }: Runtime) {
-    const observers = new Observers(platform, policy);
+  constructor(policy: Policy, runtime: Runtime, listeners = new Listeners()) {
+    const { platform, openBackend, hash, loadDenialTracker, loadOverrides } = runtime;
+    const observers = new Observers(platform, policy, listeners);
     super(policy, observers.listeners);
     this.#policy = policy;
     this.#callOptions = ['cost', 'limit', ...policy.rule.options];
@@ -71,7 +94,10 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     this.#peek = plainRequest(policy, PEEK);
     this.#wait = { ...this.#consume, blockMs: 0, isWaiting: true };
     const context = { platform, policy, warnings: this.#warnings, observers };
-    const backend = openBackend(context);
+    const opened = openBackend(context);
+    const backend = policy.overrides
+      ? loadOverrides()(opened, policy, () => this.#waiters.wakeAll())
+      : opened;
     if (policy.trackDenials) observers.denials = new (loadDenialTracker())(context, backend, hash);
     this.#observers = observers;
     this.#backend = backend;
@@ -138,16 +164,29 @@ export class Limiter extends BaseLimiter implements RateLimiter {
 
   async block(id: unknown, seconds: unknown): Promise<void> {
     requireFeature(this.#policy.rule, 'blocks', 'block');
-    await this.#change(id, BLOCK, duration('seconds', seconds));
+    await this.#control(id, BLOCK, duration('seconds', seconds));
   }
 
   async unblock(id: unknown): Promise<boolean> {
     requireFeature(this.#policy.rule, 'blocks', 'unblock');
-    return (await this.#change(id, UNBLOCK)) > 0;
+    return (await this.#control(id, UNBLOCK)) > 0;
   }
 
   async reset(id: unknown): Promise<void> {
-    await this.#change(id, RESET);
+    await this.#control(id, RESET);
+  }
+
+  async override(id: unknown, limit: unknown, options?: unknown): Promise<void> {
+    await this.#overrides.set(this.#admit(id), limit, options).catch(rethrow);
+  }
+
+  async clearOverride(id: unknown): Promise<boolean> {
+    return this.#overrides.clear(this.#admit(id)).catch(rethrow);
+  }
+
+  async listOverrides(): Promise<OverrideEntry[]> {
+    this.#checkOpen();
+    return this.#overrides.list().catch(rethrow);
   }
 
   async topDenied(count?: unknown): Promise<DeniedId[]> {
@@ -188,6 +227,19 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     };
   }
 
+  [PARTS](): Parts {
+    return {
+      backend: this.#backend,
+      observers: this.#observers,
+      change: (id, request) => this.#change(id, request),
+    };
+  }
+
+  get #overrides(): Overrides {
+    if (!this.#backend.overrides) throw misuse('overrides need the option overrides: true');
+    return this.#backend.overrides;
+  }
+
   // Not async: that would cost the hottest path another promise.
   #decide(id: unknown, plain: DecisionRequest, options: unknown): Promise<Decision> {
     try {
@@ -208,10 +260,14 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     return result.then((decision) => this.#observers.decided(id, cost, decision));
   }
 
-  async #change(id: unknown, operation: Control['operation'], blockMs = 0): Promise<number> {
+  #control(id: unknown, operation: Control['operation'], blockMs = 0): Promise<number> {
+    return this.#change(id, { ...basicsOf(this.#policy), operation, blockMs });
+  }
+
+  async #change(id: unknown, request: Control | Adjustment): Promise<number> {
     const text = this.#admit(id);
     try {
-      return await this.#backend.store.change(text, { ...basicsOf(this.#policy), operation, blockMs });
+      return await this.#backend.store.change(text, request);
     } catch (failure) {
       return rethrow(failure);
     } finally {
@@ -227,8 +283,8 @@ export class Limiter extends BaseLimiter implements RateLimiter {
   static #memberOf(given: unknown, path: string): Member {
     const limiter = (given as Fields | undefined)?.limiter;
     if (typeof limiter !== 'object' || limiter === null || !(#policy in limiter)) {
-      fields(path, given ?? null, ['limiter', 'id', 'cost', 'limit', ...RULE_OPTIONS]);
-      throw invalid(`${path}.limiter`, limiter, 'a RateLimiter');
+      fields(path, given ?? null, ['limiter', 'id', 'cost', 'limit', ...RULE_OPTIONS, 'timeZone', 'anchor']);
+      throw invalid(`${path}.limiter`, limiter, 'a RateLimiter or a Quota');
     }
     const entry = fields(path, given, limiter.#entryFields);
     const request = withCallOptions(limiter.#consume, entry);

@@ -17,8 +17,10 @@ export interface LineSource<Asked, Answer> {
   ask(id: string, request: Asked): MaybePromise<Answer>;
   /** Undoes an admission that no waiter can use. */
   giveBack(answer: Answer): Promise<unknown>;
-  /** For each limit, the units in use after an admission. */
-  countsOf(answer: Answer): number[];
+  /** The highest cost that can ever fit, as far as the request shows. */
+  mostCost(request: Asked): number;
+  /** For each of the request's limits, how much of it is taken after an admission. */
+  countsOf(answer: Answer, request: Asked): number[];
   /** How long to sleep after a denial. `sleeps` counts the line's since it last admitted a waiter. Throws if no sleep would help. */
   pauseMs(denial: Answer, tripMs: number, sleeps: number): number;
   /** Calls `wake` after `ms`, and returns a function that cancels it. */
@@ -138,7 +140,7 @@ export class Line<Asked extends Demand, Answer extends { readonly allowed: boole
           sleepMs: Math.min(source.pauseMs(answer, source.now() - sentAt, this.#sleeps++), MAX_DELAY_MS),
         };
       } else if (waiter.isInLine && !this.#denial) {
-        [this.counts, this.#sleeps] = [source.countsOf(answer), 0];
+        [this.counts, this.#sleeps] = [source.countsOf(answer, waiter.request), 0];
         this.#remove(waiter);
         waiter.admit(answer);
       } else {

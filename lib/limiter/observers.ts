@@ -4,22 +4,24 @@ import type { DenialTracker } from '../denials/tracker';
 import { chargeOf } from '../model/decision';
 import type { Policy } from '../model/policy';
 import type { DiagnosticsChannel, Platform } from '../platform/platform';
-import type { Decision, Events, RateLimiterError } from '../public';
-import { EVENTS, Listeners } from './events';
+import type { Alert, Decision, QuotaEvents, RateLimiterError } from '../public';
+import type { AlertWatcher } from '../store/store';
+import { Listeners, QUOTA_EVENTS } from './events';
 
-type Channels = Record<keyof Events, DiagnosticsChannel>;
+type Channels = Record<keyof QuotaEvents, DiagnosticsChannel>;
 
 export class Observers {
   readonly listeners: Listeners;
   readonly tally = { allowed: 0, denied: 0, degraded: 0 };
   readonly #policy: Policy;
   denials: DenialTracker | undefined;
+  alerts: AlertWatcher | undefined;
   readonly #channels: Channels;
 
   constructor(platform: Platform, policy: Policy, listeners = new Listeners()) {
     this.listeners = listeners;
     this.#policy = policy;
-    const channels = EVENTS.map((event) => [event, platform.channel(`sliding-limiter:${event}`)]);
+    const channels = QUOTA_EVENTS.map((event) => [event, platform.channel(`sliding-limiter:${event}`)]);
     this.#channels = Object.fromEntries(channels);
   }
 
@@ -53,7 +55,15 @@ export class Observers {
     this.listeners.add('recovered', task, false);
   }
 
-  #tell(event: 'decision' | 'blocked', message: object): void {
+  get hearsAlerts(): boolean {
+    return this.listeners.hearAlerts || this.#channels.alert.hasSubscribers;
+  }
+
+  alerted(alert: Alert): void {
+    this.#tell('alert', alert);
+  }
+
+  #tell(event: 'decision' | 'blocked' | 'alert', message: object): void {
     this.#channels[event].publish(message);
     this.listeners.emit(event, message);
   }

@@ -19,12 +19,15 @@ export function rateLineSource(
   return {
     ask: (id, request) => backend.store.decide(id, request),
     giveBack: (decision) => ledger.takeBack(chargeOf(decision)),
-    countsOf: ({ windows }) => windows.map(({ count }) => count),
-    pauseMs({ retryAfterMs, degraded }, tripMs) {
+    // Credits or an override may give more room than the request's limits.
+    mostCost: ({ limits, calendar }) =>
+      calendar || backend.overrides ? Number.POSITIVE_INFINITY : Math.min(...limits),
+    countsOf: ({ windows }, { limits }) => windows.map(({ remaining }, index) => limits[index] - remaining),
+    pauseMs({ retryAfterMs, degraded, limit }, tripMs) {
       if (!Number.isFinite(retryAfterMs))
         throw new RateLimiterError(
           'COST_EXCEEDS_LIMIT',
-          'the cost can never fit, since a limit of 0 returns no units',
+          `the cost can never fit: it is over the limit of ${limit}, or a bucket's rate of 0 returns no units`,
         );
       // The wait was measured half a round trip ago, and the next try takes the other half to arrive.
       const ms = Math.max(0, retryAfterMs - (backend.keeper && !degraded ? Math.floor(tripMs) : 0));

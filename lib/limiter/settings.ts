@@ -43,9 +43,13 @@ export const LIMITER_OPTIONS = [
   'maxKeys',
   'maxWaiters',
   'trackDenials',
+  'overrides',
   'clock',
   ...RULE_OPTIONS,
 ] as const;
+
+/** For another package's middleware, which judges each count by its own limit. */
+export const HOSTED_OPTIONS = LIMITER_OPTIONS.filter((option) => option !== 'overrides');
 
 function readWindow(path: string, limit: unknown, seconds: unknown, name: string | undefined): PolicyWindow {
   const checked = limitOf(`${path}limit`, limit);
@@ -82,18 +86,23 @@ export function readPolicy(first: unknown, second: unknown, third: unknown, ownR
   const listed = Array.isArray(first);
   if (listed && third !== undefined)
     throw invalid('the argument after windows and options', third, 'left out');
-  const options = fields('options', listed ? second : third, LIMITER_OPTIONS);
+  const options = fields('options', listed ? second : third, [
+    ...LIMITER_OPTIONS,
+    ...(ownRule?.options ?? []),
+  ]);
   const name = optionalName('name', options.name);
   const windows = listed ? readWindows(first, name) : [readWindow('', first, second, name)];
   const longestMs = Math.max(...windows.map(({ ms }) => ms));
   const blockMs = optionalDuration('blockInSeconds', options.blockInSeconds);
   const trackDenials = choice('trackDenials', options.trackDenials, [false, true]);
+  const overrides = choice('overrides', options.overrides, [false, true]);
   const prefetchMs = readPrefetchMs(options.prefetchMs, windows);
 
   const rule = ownRule ?? ruleFor(options);
   if (windows.length > 1) requireFeature(rule, 'several windows');
   if (blockMs > 0) requireFeature(rule, 'blocks', 'blockInSeconds');
   if (trackDenials) requireFeature(rule, 'trackDenials');
+  if (overrides) requireFeature(rule, 'overrides');
   if (prefetchMs > 0) requireFeature(rule, 'prefetchMs');
   if (name !== undefined && rule.hasForeignKeys)
     throw unsupported(rule.refusal('name (a prefix keeps its policies apart)'));
@@ -133,6 +142,7 @@ export function readPolicy(first: unknown, second: unknown, third: unknown, ownR
     maxKeys: wholeNumber('maxKeys', maxKeys, 1, 1_000_000_000),
     maxWaiters: optionalBound('maxWaiters', options.maxWaiters, 1_000_000_000),
     trackDenials,
+    overrides,
     clock: optionalFunction('clock', options.clock as Policy['clock']),
   };
 }

@@ -23,7 +23,7 @@ export class Waiters<Asked extends Demand, Answer extends { readonly allowed: bo
 
   /** The id is kept, so it must be `detached`. */
   join(id: string, request: Asked, signal: AbortSignal | undefined): Promise<Answer> {
-    const [{ cost }, limit] = [request, Math.min(...request.limits)];
+    const [{ cost }, limit] = [request, this.#source.mostCost(request)];
     if (cost > limit)
       throw new RateLimiterError('COST_EXCEEDS_LIMIT', `a cost of ${cost} can never fit a limit of ${limit}`);
     const line = this.#lines.get(id) ?? this.#open(id);

@@ -4,6 +4,8 @@ export interface LateHit {
   units: number;
   /** When the last of them was admitted, by the fallback's clock. */
   at: number;
+  /** For a quota, when the period that they count in ends, by the same clock. */
+  readonly periodEnd?: number | undefined;
   /** Once Redis or a receipt may know the hit's units, no more can be added. */
   isFixed: boolean;
 }

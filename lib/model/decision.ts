@@ -2,11 +2,13 @@
 
 import type { Decision, Usage, WindowUsage } from '../public';
 import type { Admission } from './admission';
+import type { Calendar, Standing } from './calendar';
 import {
   ALLOWED,
   BLOCK_STARTED,
   BLOCKED_MS,
   COUNT,
+  commonLength,
   DECIDING,
   GENERATION,
   HIT_TIME,
@@ -19,7 +21,7 @@ import {
   WAIT_MS,
 } from './numbers';
 import type { Policy } from './policy';
-import type { DecisionRequest } from './request';
+import type { DecisionRequest, Request } from './request';
 
 /** What a decision did in its store, kept out of users' reach. */
 export interface Charge {
@@ -27,6 +29,9 @@ export interface Charge {
   readonly id: string;
   /** The rule's, as the call had them. */
   readonly parameters: readonly number[];
+  readonly calendar: Calendar | undefined;
+  /** A quota's, unless `onStoreError` assumed the answer. */
+  readonly standing: Standing | undefined;
   /** With `hitTime`, names the hit. It is `NO_CHARGE` where there is none. */
   readonly generation: number;
   readonly hitTime: number;
@@ -87,6 +92,13 @@ function readUsage(index: number, policy: Policy, answer: ArrayLike<number>, at:
   };
 }
 
+/** Undefined if the rule has none, or no store gave the answer. */
+export function standingOf(request: Request, answer: ArrayLike<number>, at: number): Standing | undefined {
+  if (request.calendar === undefined) return undefined;
+  const from = at + commonLength(request);
+  return from < answer.length ? request.policy.rule.readStanding?.(answer, from) : undefined;
+}
+
 export function readDecision(
   id: string,
   request: DecisionRequest,
@@ -97,6 +109,12 @@ export function readDecision(
   const { policy } = request;
   const allowed = answer[at + VERDICT] === ALLOWED;
   let deciding = readUsage(0, policy, answer, at);
+  const standing = standingOf(request, answer, at);
+  if (standing) {
+    // The answer's limit includes the credits, which users see only in `remaining`.
+    deciding.limit = Math.min(deciding.limit, request.limits[0]);
+    deciding.windowInSeconds = (standing.current.end - standing.current.start) / 1000;
+  }
   const windows = [deciding];
   for (let index = 1; index < policy.windows.length; index++) {
     const usage = readUsage(index, policy, answer, at);
@@ -120,6 +138,8 @@ export function readDecision(
     policy,
     id,
     parameters: request.parameters,
+    calendar: request.calendar,
+    standing,
     generation,
     hitTime: answer[at + HIT_TIME],
     units: generation === NO_CHARGE ? 0 : request.cost,

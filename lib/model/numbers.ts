@@ -1,7 +1,7 @@
 // A request and its answer as flat arrays of numbers, which cost least to pass to Rust and Lua.
 // `src/model/` mirrors this file, and says what each number means.
 
-import type { Request } from './request';
+import { isDecision, OVERDRAW, type Request } from './request';
 
 /** The most numbers that a request takes. */
 export const REQUEST_SIZE = 32;
@@ -19,26 +19,36 @@ export const NO_WINDOW = -1;
 /** Where a window's usage starts in an answer. */
 export const usageAt = (window: number) => USAGES + USAGE_SIZE * window;
 
-/** Writes the request at `at`, and returns where it ends. */
-export function writeRequest(numbers: Float64Array, at: number, request: Request): number {
-  const { policy, limits, parameters, once, hitTime = 0 } = request;
+/** A quota adds its standing to each answer. */
+const STANDING_SIZE = 17;
+
+/** Where the part of an answer that all rules share ends. */
+export const commonLength = (request: Request) => (isDecision(request) ? usageAt(request.limits.length) : 1);
+export const answerLength = (request: Request) =>
+  commonLength(request) + (request.calendar ? STANDING_SIZE : 0);
+
+/** Writes the request at `at`, and returns where it ends. `now` is the store's time, or a guess at it. */
+export function writeRequest(numbers: Float64Array, at: number, request: Request, now: number): number {
+  const { policy, limits, parameters, calendar, once, hitTime = 0, offsetMs = 0 } = request;
+  const boundaries = calendar?.around(request.operation === OVERDRAW ? hitTime : now + offsetMs);
   const { windows } = policy;
   let end = at;
   numbers[end++] = policy.rule.number;
   numbers[end++] = request.operation;
   numbers[end++] = request.cost;
   numbers[end++] = request.blockMs ?? 0;
-  numbers[end++] = request.offsetMs ?? 0;
+  numbers[end++] = offsetMs;
   numbers[end++] = request.generation ?? 0;
   numbers[end++] = hitTime;
   numbers[end++] = once?.ms ?? 0;
   numbers[end++] = once?.isFromHit ? hitTime : 0;
   numbers[end++] = windows.length;
-  numbers[end++] = parameters.length;
+  numbers[end++] = parameters.length + (boundaries?.length ?? 0);
   for (let index = 0; index < windows.length; index++) {
     numbers[end++] = windows[index].ms;
     numbers[end++] = limits[index];
   }
   for (let index = 0; index < parameters.length; index++) numbers[end++] = parameters[index];
+  if (boundaries) for (const time of boundaries) numbers[end++] = time;
   return end;
 }

@@ -38,6 +38,7 @@ export interface Policy {
   readonly maxKeys: number;
   readonly maxWaiters: number;
   readonly trackDenials: boolean;
+  readonly overrides: boolean;
   readonly clock: (() => number) | undefined;
 }
 

@@ -2,6 +2,7 @@
 
 import { misuse } from '../common/errors';
 import type { Admission } from './admission';
+import type { Calendar } from './calendar';
 
 const VERSION = 'r1';
 const MIN_LIFE_MS = 3_600_000;
@@ -20,6 +21,8 @@ export interface Receipt {
   readonly units: number;
   /** The rule's, if the call had others than its limiter. */
   readonly parameters: readonly number[] | undefined;
+  /** A quota's. */
+  readonly calendar: Pick<Calendar, 'timeZone' | 'anchor'> | undefined;
   readonly id: string;
 }
 
@@ -45,9 +48,18 @@ function readAdmission([token, ...numbers]: string[]): Receipt['admission'] {
   return token === undefined ? undefined : { at, hit: { token, units, at: hitAt, isFixed: true } };
 }
 
+function writeCalendar({ timeZone, anchor }: NonNullable<Receipt['calendar']>): string {
+  return `${encodeURIComponent(timeZone)}${anchor === undefined ? '' : `~${writeNumbers([anchor])}`}`;
+}
+
+function readCalendar([timeZone, anchor]: string[]): Receipt['calendar'] {
+  if (timeZone === undefined) return undefined;
+  return { timeZone: decodeURIComponent(timeZone), anchor: anchor ? readNumber(anchor) : undefined };
+}
+
 export function writeReceipt(
   hash: Hash,
-  { owner, fallback, admission, token, generation, hitTime, units, parameters = [], id }: Receipt,
+  { owner, fallback, admission, token, generation, hitTime, units, parameters = [], calendar, id }: Receipt,
 ): string {
   // JSON escapes a lone surrogate, which no URI component can hold.
   const text = [
@@ -56,7 +68,7 @@ export function writeReceipt(
     admission ? `${fallback}~${writeAdmission(admission)}` : fallback,
     token,
     writeNumbers([generation]),
-    writeNumbers([hitTime]),
+    calendar ? `${writeNumbers([hitTime])}~${writeCalendar(calendar)}` : writeNumbers([hitTime]),
     writeNumbers([units, ...parameters]),
     encodeURIComponent(JSON.stringify(id).slice(1, -1)),
   ].join('.');
@@ -64,12 +76,13 @@ export function writeReceipt(
 }
 
 export function readReceipt(hash: Hash, given: string): Receipt {
-  const [version, owner, degraded, token, generation, hitTime, amounts, ...rest] = given.split('.');
+  const [version, owner, degraded, token, generation, when, amounts, ...rest] = given.split('.');
   const check = rest.pop();
   if (version !== VERSION || check !== hash(given.slice(0, -CHECK_LENGTH - 1)).slice(0, CHECK_LENGTH)) {
     throw misuse('the receipt is damaged, or is no receipt; pass the whole text that receipt() gave');
   }
   const [fallback, ...admission] = degraded.split('~');
+  const [hitTime, ...calendar] = when.split('~');
   const [units, ...parameters] = amounts.split('~').map(readNumber);
   return {
     owner,
@@ -80,6 +93,7 @@ export function readReceipt(hash: Hash, given: string): Receipt {
     hitTime: readNumber(hitTime),
     units,
     parameters: parameters.length > 0 ? parameters : undefined,
+    calendar: readCalendar(calendar),
     id: JSON.parse(`"${decodeURIComponent(rest.join('.'))}"`),
   };
 }

@@ -1,5 +1,6 @@
 // What a store is asked to do. A request's `operation` tells which of the kinds below it is.
 
+import type { Fields } from '../common/input';
 import type { Admission } from './admission';
 import type { Policy } from './policy';
 import { newToken, receiptLifeMs } from './receipt';
@@ -8,12 +9,16 @@ import type { Terms } from './rule';
 export const [CONSUME, ATTEMPT, PEEK, CHECK] = [0, 1, 2, 3] as const;
 export const [REFUND, OVERDRAW, BLOCK, UNBLOCK, RESET, BACKFILL, RETIRE] = [4, 5, 6, 7, 8, 9, 10] as const;
 export const [ACQUIRE, CLAIM, RENEW, RELEASE, ABANDON] = [11, 12, 13, 14, 15] as const;
+export const [RESTART, SET_USAGE, GRANT, CLAIM_ALERT, RESTORE] = [16, 17, 18, 19, 20] as const;
 
 /** The generation in a refund that names its hit by time alone. */
 export const ANY_GENERATION = 0;
 
 /** What a change with `once` gives if it did not run. */
 export const [SETTLED_BEFORE, TOO_OLD] = [-1, -2];
+
+/** A client may have sent a command twice, and the first copy may still be on its way for this long. */
+export const RESEND_MS = 3_600_000;
 
 /** Of all changes with one token, only the first runs. It leaves a marker, which stops the others. */
 export interface Once {
@@ -22,7 +27,7 @@ export interface Once {
   readonly ms: number;
   /** Whether that time counts from the request's `hitTime`, and not from now. */
   readonly isFromHit: boolean;
-  /** Any process may have a receipt's token. Only this very call has had that of a first try. */
+  /** Any process may have the token of a receipt, which a grant's key counts as. Only this very call has had that of a first try. */
   readonly kind: 'receipt' | 'first try' | 'retry';
 }
 
@@ -33,6 +38,8 @@ export interface Basics extends Terms {
 
 /** What the way to a store reads of any request. Each kind requires the fields that it uses. */
 interface Routed extends Basics {
+  /** The rule's options with the call's own. */
+  readonly ruleOptions?: Fields;
   readonly blockMs?: number;
   /** How far from now the hit is logged: ahead for a prefetch, and back for a backfill. */
   readonly offsetMs?: number;
@@ -73,9 +80,21 @@ export interface Correction extends Routed {
   readonly admission?: Admission | undefined;
 }
 
-/** Gives 1 for a block that was lifted, and otherwise 0. */
+/** Gives 1 for a block that was lifted, and otherwise 0. `RESTART` is a reset that keeps a quota's credits. */
 export interface Control extends Routed {
-  readonly operation: typeof BLOCK | typeof UNBLOCK | typeof RESET;
+  readonly operation: typeof BLOCK | typeof UNBLOCK | typeof RESET | typeof RESTART;
+}
+
+/** Changes a quota. `src/model/request.rs` explains the operations. */
+export interface Adjustment extends Routed {
+  readonly operation: typeof SET_USAGE | typeof GRANT | typeof RESTORE;
+}
+
+/** Gives the share up to which the alerts of the period at `hitTime` had been claimed before. */
+export interface Claim extends Routed {
+  readonly operation: typeof CLAIM_ALERT;
+  /** Gets that result if the backlog had to send the claim. */
+  readonly onResult: (claimedBefore: number) => void;
 }
 
 /** Logs in Redis what was admitted in an outage, and gives the time that the hit got. */
@@ -93,14 +112,29 @@ export interface PermitRequest extends Routed {
   readonly operation: typeof ACQUIRE | typeof CLAIM | typeof RENEW | typeof RELEASE | typeof ABANDON;
 }
 
+/** The changes that a limiter asks of its store. */
+export type StoreChange = Correction | Control | Adjustment;
 /** Gives one number. */
-export type Change = Correction | Control | Backfill | Retirement | PermitRequest;
+export type Change = StoreChange | Claim | Backfill | Retirement | PermitRequest;
 export type Request = DecisionRequest | Change;
 
 export const isDecision = (request: Request): request is DecisionRequest => request.operation <= CHECK;
 
 export const isCorrection = (request: Request): request is Correction =>
   request.operation === REFUND || request.operation === OVERDRAW;
+
+export const isAdjustment = (request: Request): request is Adjustment =>
+  request.operation === SET_USAGE || request.operation === GRANT;
+
+/** Whether the request can bring a quota to a share that raises an alert. */
+export const mayAlert = ({ operation }: Request) =>
+  operation === CONSUME ||
+  operation === CHECK ||
+  operation === OVERDRAW ||
+  operation === BACKFILL ||
+  operation === SET_USAGE;
+
+export const isReset = ({ operation }: Request) => operation === RESET || operation === RESTART;
 
 /** Whether the decision charges its cost if it allows. */
 export const charges = ({ operation }: DecisionRequest) => operation === CONSUME || operation === ATTEMPT;
@@ -109,17 +143,29 @@ export const charges = ({ operation }: DecisionRequest) => operation === CONSUME
 export const isPlainConsume = (request: DecisionRequest) =>
   request.operation === CONSUME && !request.isWaiting && !request.isOffline && !request.group;
 
-export function basicsOf(policy: Policy, { limits, parameters }: Terms = policy.terms, cost = 1): Basics {
-  return { policy, cost, limits, parameters };
+export function basicsOf(
+  policy: Policy,
+  { limits, parameters, calendar }: Terms = policy.terms,
+  cost = 1,
+): Basics {
+  return { policy, cost, limits, parameters, calendar };
 }
 
 export function plainRequest(policy: Policy, operation: DecisionRequest['operation']): DecisionRequest {
-  const { blockMs } = policy;
-  return { ...basicsOf(policy), operation, blockMs, isWaiting: false, isOffline: false, group: undefined };
+  const { blockMs, ruleOptions } = policy;
+  return {
+    ...basicsOf(policy),
+    ruleOptions,
+    operation,
+    blockMs,
+    isWaiting: false,
+    isOffline: false,
+    group: undefined,
+  };
 }
 
 /** Makes a correction safe to send again. A refund's marker need not outlast a hit that expires. */
-export function firstTry({ operation, policy }: Pick<Correction, 'operation' | 'policy'>): Once {
+export function firstTry({ operation, policy }: Pick<Correction | Claim, 'operation' | 'policy'>): Once {
   const isFromHit = operation === REFUND && policy.rule.hitsExpire;
   const ms = isFromHit ? policy.longestMs : receiptLifeMs(policy.longestMs);
   return { token: newToken(), ms, isFromHit, kind: 'first try' };

@@ -2,9 +2,17 @@
 
 import { unsupported } from '../common/errors';
 import type { Fields } from '../common/input';
+import type { Calendar, Standing } from './calendar';
 
 export type Feature =
-  'several windows' | 'costs' | 'blocks' | 'groups' | 'settling' | 'trackDenials' | 'prefetchMs';
+  | 'several windows'
+  | 'costs'
+  | 'blocks'
+  | 'groups'
+  | 'settling'
+  | 'trackDenials'
+  | 'prefetchMs'
+  | 'overrides';
 
 /** What a call is measured against. */
 export interface Terms {
@@ -12,6 +20,8 @@ export interface Terms {
   readonly limits: readonly number[];
   /** Numbers that only the rule's own code reads. */
   readonly parameters: readonly number[];
+  /** A quota's. The store adds the boundaries around its own time to the parameters. */
+  readonly calendar?: Calendar | undefined;
 }
 
 export interface Rule {
@@ -43,6 +53,8 @@ export interface Rule {
   sustainedLimit?(parameters: readonly number[]): number;
   /** The parameters of a process that has only a share in an outage. Default: the same. */
   shareOfParameters?(parameters: readonly number[], share: number): number[];
+  /** Reads what a rule with a calendar adds to each answer. */
+  readStanding?(answer: ArrayLike<number>, at: number): Standing;
 }
 
 /** `what` names the feature as the user asked for it. */

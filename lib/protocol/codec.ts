@@ -35,6 +35,8 @@ export interface Encoding {
   /** How many of the commands carry the script's source in place of its digest. */
   readonly withSource: number;
   readonly listsOnly: boolean;
+  /** A guess at Redis's time. */
+  readonly now: number;
   readonly oneKeyPerCommand: boolean;
 }
 
@@ -85,7 +87,10 @@ export class Codec {
       numbers[at + 1] = marker.length;
       numbers[at + 2] = request.group === undefined ? 0 : groupNumber;
       numbers[at + 3] = request === last ? 0 : 1;
-      at = request === last ? at + ENVELOPE_SIZE : writeRequest(numbers, at + ENVELOPE_SIZE, request);
+      at =
+        request === last
+          ? at + ENVELOPE_SIZE
+          : writeRequest(numbers, at + ENVELOPE_SIZE, request, encoding.now);
       end = keyEnd + marker.length;
       last = request;
     }

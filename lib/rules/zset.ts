@@ -7,7 +7,16 @@ export const zset: Rule = {
   number: 1,
   script: 'zset',
   defaultPrefix: 'rate_limit:',
-  lacks: ['several windows', 'costs', 'blocks', 'groups', 'settling', 'trackDenials', 'prefetchMs'],
+  lacks: [
+    'several windows',
+    'costs',
+    'blocks',
+    'groups',
+    'settling',
+    'trackDenials',
+    'prefetchMs',
+    'overrides',
+  ],
   hasForeignKeys: true,
   refusal: (what) =>
     `layout 'zset' is a plain set of hits per id and cannot do ${what}; use layout 'compact'`,

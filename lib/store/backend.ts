@@ -1,5 +1,7 @@
 import type { Stats } from '../public';
+import type { MemoryTable } from './memory/table';
 import type { Keeper } from './outage/keeper';
+import type { Overrides } from './overrides/overrides';
 import type { Store } from './store';
 
 /** A limiter's store with all its wrappers, and the rest of what the limiter needs of it. */
@@ -7,6 +9,10 @@ export interface Backend {
   readonly store: Store;
   /** Only a limiter on Redis has one. */
   readonly keeper?: Keeper;
+  /** Only a limiter in memory has one. */
+  table?(): MemoryTable;
+  /** Only a limiter with `overrides: true` has them. */
+  readonly overrides?: Overrides;
   /** Equal for limiters that can be charged together. */
   readonly target: string;
   /** Equal for limiters that may share counts in Redis, however they reach it. Undefined for private counts. */

@@ -3,7 +3,8 @@
 import { ExpiringMap } from '../common/expiring';
 import type { Timers } from '../common/timers';
 import { agedDenial } from '../model/decision';
-import { type Control, type Correction, type DecisionRequest, isPlainConsume, PEEK } from '../model/request';
+import type { StoreChange } from '../model/request';
+import { type DecisionRequest, isPlainConsume, PEEK } from '../model/request';
 import type { Decision } from '../public';
 import type { MaybePromise, Store } from './store';
 
@@ -23,6 +24,7 @@ function asksTheSame(one: DecisionRequest, other: DecisionRequest): boolean {
   if (one === other) return true;
   return (
     one.cost === other.cost &&
+    one.calendar === other.calendar &&
     areEqual(one.limits, other.limits) &&
     areEqual(one.parameters, other.parameters)
   );
@@ -71,7 +73,7 @@ export class DenialCache implements Store {
     });
   }
 
-  async change(id: string, request: Correction | Control): Promise<number> {
+  async change(id: string, request: StoreChange): Promise<number> {
     this.#denials.delete(id);
     this.#changing.set(id, (this.#changing.get(id) ?? 0) + 1);
     try {

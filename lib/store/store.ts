@@ -1,6 +1,7 @@
 import type { Warnings } from '../common/warnings';
+import type { Standing } from '../model/calendar';
 import type { Policy } from '../model/policy';
-import type { Control, Correction, DecisionRequest } from '../model/request';
+import type { DecisionRequest, Request, StoreChange } from '../model/request';
 import type { Platform } from '../platform/platform';
 import type { Decision, RateLimiterError } from '../public';
 
@@ -10,7 +11,14 @@ export type MaybePromise<Value> = Value | Promise<Value>;
 export interface Store {
   decide(id: string, request: DecisionRequest): MaybePromise<Decision>;
   /** It fails with a `StoreFailure`. */
-  change(id: string, request: Correction | Control): MaybePromise<number>;
+  change(id: string, request: StoreChange): MaybePromise<number>;
+}
+
+/** A quota with `alertAt` has one, which its store shows the answers to. */
+export interface AlertWatcher {
+  readonly isHeard: boolean;
+  /** Resolves once the alerts that the standing calls for are raised. It is undefined if none is due. */
+  raise(id: string, request: Request, standing: Standing | undefined): Promise<unknown> | undefined;
 }
 
 /** What a limiter shares with its store. */
@@ -19,6 +27,7 @@ export interface StoreContext {
   readonly policy: Policy;
   readonly warnings: Warnings;
   readonly observers: {
+    readonly alerts?: AlertWatcher | undefined;
     /** Returns whether a listener heard. */
     degraded(error: RateLimiterError): boolean;
     recovered(): void;

@@ -2,12 +2,11 @@
 -- does the same, and src/rules/mod.rs says what a rule's functions do. An account is a table:
 --
 --   key, value   `value` is the key's string, if the batch's MGET found one
---   rule         its load, advance, usage, wait, charge, refund, clear and save
+--   rule         its load, advance, usage, wait, charge, refund, clear and save, and it may have an
+--                allowance, an adjust and a report
 --   count, generation, blockedUntil, and whatever else the rule's `load` sets
 --   isChanged    whether it must be saved
 
--- Overdrafts stop here, which keeps all sums exact.
-local MAX_HELD = 2e12
 local ANY_GENERATION = 0
 -- The places in an answer. A window's limit is at 3 * window + LIMIT, and so are the other two.
 local VERDICT, GENERATION, HIT_TIME, WAIT_MS, DECIDING, BLOCKED_MS, LIMIT, COUNT, RESET_MS = 1, 2, 3, 4, 5, 6, 4, 5, 6
@@ -17,6 +16,7 @@ local function measure(account, request)
   local fits, answer = account.blockedUntil <= now, { ALLOWED, NO_CHARGE, now, 0, NO_WINDOW, 0, 0, 0, 0 }
   for window, limit in ipairs(request.limits) do
     local count, resetMs = account.rule.usage(account, request, window)
+    limit = account.rule.allowance and account.rule.allowance(account, limit) or limit
     fits = fits and count + request.cost <= limit
     answer[3 * window + LIMIT], answer[3 * window + COUNT], answer[3 * window + RESET_MS] = limit, count, resetMs
   end
@@ -24,7 +24,7 @@ local function measure(account, request)
 end
 
 local function charge(account, request, units)
-  if account.count == 0 then
+  if account.count == 0 and not account.keepsGeneration then
     account.generation = account.nonce
   end
   account.isChanged = true
@@ -36,8 +36,8 @@ local function deny(account, request, operation, answer)
   if answer[VERDICT] == DENIED and request.blockMs > 0 and operation ~= PEEK then
     answer[VERDICT], account.blockedUntil, account.isChanged = BLOCK_STARTED, now + request.blockMs, true
   end
-  for window, limit in ipairs(request.limits) do
-    local room, count, wait = limit - request.cost, answer[3 * window + COUNT], 0
+  for window = 1, #request.limits do
+    local room, count, wait = answer[3 * window + LIMIT] - request.cost, answer[3 * window + COUNT], 0
     if room < 0 then
       wait = math.huge
     elseif count > room then
@@ -88,9 +88,11 @@ local function change(account, request)
     return 0
   elseif operation == UNBLOCK then
     account.blockedUntil, result = 0, 1
-  else
+  elseif operation == RESET then
     account.blockedUntil = 0
     account.rule.clear(account)
+  else
+    result = account.rule.adjust(account, request)
   end
   account.isChanged = true
   return result

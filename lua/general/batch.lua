@@ -6,14 +6,14 @@ local SETTLED_BEFORE, TOO_OLD = -1, -2
 -- so that a command which a client sends again gets the same answer.
 local function changeOnce(account, item)
   local from, author = item.request.onceFrom, nonce + item.number
-  -- Whoever repeats a backfill needs the time that the first one got.
-  local isBackfill = item.request.operation == BACKFILL
+  -- Whoever repeats one of these needs the result that the first one got.
+  local repeatsResult = item.request.operation == BACKFILL or item.request.operation == CLAIM_ALERT
   local deadline = (from > 0 and from or now) + item.request.onceMs
   local marker = account.markers[item.marker]
   local value = marker and marker.value or run(account, 'MGET', item.marker)[1]
   if value then
     local firstAuthor, result = struct.unpack('<I6I6', value)
-    return (firstAuthor == author or isBackfill) and result or SETTLED_BEFORE
+    return (firstAuthor == author or repeatsResult) and result or SETTLED_BEFORE
   elseif deadline <= now then
     return TOO_OLD
   end
@@ -24,7 +24,7 @@ end
 
 local function prepare(account, request)
   if not account.count then
-    account.rule.load(account, request.operation == RESET)
+    account.rule.load(account, request.operation == RESET or request.operation == RESTART)
   end
   account.rule.advance(account, request)
 end
@@ -43,9 +43,12 @@ local function perform(account, item, isHeldBack)
   prepare(account, request)
   if request.operation > CHECK then
     answers[#answers + 1] = item.marker and changeOnce(account, item) or change(account, request)
-    return
+  else
+    appendAll(answers, decide(account, request, isHeldBack and CHECK or request.operation))
   end
-  appendAll(answers, decide(account, request, isHeldBack and CHECK or request.operation))
+  if account.rule.report then
+    account.rule.report(account, answers)
+  end
 end
 
 local function commit(account)

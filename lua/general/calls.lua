@@ -2,9 +2,12 @@
 
 local CONSUME, ATTEMPT, PEEK, CHECK, REFUND, OVERDRAW, BLOCK, UNBLOCK, RESET = 0, 1, 2, 3, 4, 5, 6, 7, 8
 local BACKFILL, RETIRE, ACQUIRE, CLAIM, RELEASE, ABANDON = 9, 10, 11, 12, 14, 15
+local RESTART, SET_USAGE, GRANT, CLAIM_ALERT = 16, 17, 18, 19
 local DENIED, ALLOWED, BLOCKED, BLOCK_STARTED, NO_CHARGE, NO_WINDOW = 0, 1, 2, 3, -1, -1
 -- How far past the limit isAllowed keeps charging denials.
 local DENIAL_ALLOWANCE = 1000
+-- Overdrafts and credits stop here, which keeps all sums exact.
+local MAX_HELD = 2e12
 
 local function readRequest(at)
   local request, bytes, windowCount, parameterCount = { spans = {}, limits = {} }, argument, nil, nil

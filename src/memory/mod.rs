@@ -10,6 +10,7 @@ use crate::model::request::{Request, Rule};
 use crate::rules::State;
 use crate::rules::bucket::Bucket;
 use crate::rules::log::Log;
+use crate::rules::quota::Quota;
 use siphasher::sip128::SipHasher13;
 pub use store::Store;
 use table::Digest;
@@ -39,6 +40,7 @@ pub fn open(rule: f64, longest: f64, max_keys: f64, secret: (u64, u64)) -> Box<d
     let open = match Rule::numbered(rule) {
         Rule::Log | Rule::Zset => RuleEngine::<Log>::open,
         Rule::Bucket => RuleEngine::<Bucket>::open,
+        Rule::Quota => RuleEngine::<Quota>::open,
         Rule::Permits => unreachable!("JavaScript counts the permits in memory"),
     };
     open(longest as Millis, max_keys as usize, secret)

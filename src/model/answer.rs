@@ -1,5 +1,5 @@
 //! A decision's answer is these fields, then a limit, a count and a reset time for each window. The
-//! answer of any other operation is one number.
+//! answer of any other operation is one number. A quota adds its standing to both.
 
 pub const VERDICT: usize = 0;
 /// With `HIT_TIME`, names the hit for a refund.
@@ -14,9 +14,13 @@ pub const DECIDING: usize = 4;
 pub const BLOCKED_MS: usize = 5;
 pub const USAGES: usize = 6;
 
+pub const LIMIT: usize = 0;
 pub const COUNT: usize = 1;
 pub const RESET_MS: usize = 2;
 pub const USAGE_SIZE: usize = 3;
+
+/// The store's time, the credits, whether the current period is open, then that and the previous one.
+pub const STANDING_SIZE: usize = 17;
 
 pub const DENIED: f64 = 0.0;
 pub const ALLOWED: f64 = 1.0;

@@ -1,6 +1,6 @@
 //! A request is these fields, then a span and a limit for each window, then the rule's parameters.
 
-use super::answer::{USAGE_SIZE, USAGES};
+use super::answer::{STANDING_SIZE, USAGE_SIZE, USAGES};
 use super::{Millis, Units};
 
 const RULE: usize = 0;
@@ -24,11 +24,13 @@ pub enum Rule {
     Zset,
     Permits,
     Bucket,
+    Quota,
 }
 
 impl Rule {
     pub fn numbered(number: f64) -> Self {
-        [Self::Log, Self::Zset, Self::Permits, Self::Bucket][number as usize]
+        use Rule::*;
+        [Log, Zset, Permits, Bucket, Quota][number as usize]
     }
 }
 
@@ -46,7 +48,19 @@ pub enum Operation {
     Block,
     Unblock,
     Reset,
-    /// Any of the later ones, which only the scripts carry out.
+    /// Shortens a marker's life, and reads no account.
+    Retire,
+    /// A quota's `Reset`, which keeps its credits and its previous period.
+    Restart,
+    /// Makes the cost a quota's count.
+    SetUsage,
+    /// Adds the cost to a quota's credits.
+    Grant,
+    /// Takes the right to raise a period's alerts, up to the share in the cost.
+    ClaimAlert,
+    /// Makes a quota in memory what Redis showed.
+    Restore,
+    /// Any of the others, which only the scripts carry out.
     RedisOnly,
 }
 
@@ -90,12 +104,14 @@ impl<'a> Request<'a> {
 
     pub fn operation(&self) -> Operation {
         use Operation::*;
-        let known = [
-            Consume, Attempt, Peek, Check, Refund, Overdraw, Block, Unblock, Reset,
-        ];
-        *known
-            .get(self.fields[OPERATION] as usize)
-            .unwrap_or(&RedisOnly)
+        match self.fields[OPERATION] as usize {
+            common @ 0..=8 => [
+                Consume, Attempt, Peek, Check, Refund, Overdraw, Block, Unblock, Reset,
+            ][common],
+            10 => Retire,
+            own @ 16..=20 => [Restart, SetUsage, Grant, ClaimAlert, Restore][own - 16],
+            _ => RedisOnly,
+        }
     }
 
     pub fn cost(&self) -> Units {
@@ -130,10 +146,16 @@ impl<'a> Request<'a> {
         self.windows().map(|window| window.span).max().unwrap_or(0)
     }
 
-    pub fn answer_length(&self) -> usize {
+    /// Where the part of the answer that all rules share ends.
+    pub fn common_length(&self) -> usize {
         match self.operation().decides() {
             true => USAGES + USAGE_SIZE * self.windows.len(),
             false => 1,
         }
+    }
+
+    pub fn answer_length(&self) -> usize {
+        let reports = self.rule() == Rule::Quota && self.operation() != Operation::Retire;
+        self.common_length() + if reports { STANDING_SIZE } else { 0 }
     }
 }

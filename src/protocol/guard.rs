@@ -100,6 +100,15 @@ impl Guard {
         }
     }
 
+    /// Tells the script which rules' code a command needs.
+    pub fn rule_bit(&self) -> u8 {
+        match self.rule {
+            Rule::Bucket => 2,
+            Rule::Quota => 4,
+            _ => 1,
+        }
+    }
+
     fn units(&self) -> Units {
         Units::from(self.calls) * self.cost
     }

@@ -46,10 +46,11 @@ impl<S: State> Account<S> {
     }
 
     pub fn apply(&mut self, request: &Request, now: Millis, answer: &mut [f64]) {
-        match request.operation().decides() {
-            true => self.decide(request, now, answer),
-            false => answer[0] = self.change(request, now) as f64,
+        if request.operation().decides() {
+            return self.decide(request, now, answer);
         }
+        answer[0] = self.change(request, now) as f64;
+        self.state.report(now, &mut answer[1..]);
     }
 
     /// Returns the units refunded or overdrawn, or 1 for a block that was lifted.
@@ -75,7 +76,7 @@ impl<S: State> Account<S> {
                 return (std::mem::replace(&mut self.blocked_until, Millis::MIN) > now).into();
             }
             Operation::Reset => *self = Self::new(),
-            _ => unreachable!("only Redis is asked for the rest"),
+            _ => return S::adjust(self, request, now),
         }
         0
     }
@@ -90,9 +91,10 @@ impl<S: Meter> Account<S> {
         let (mut fits, mut held, mut largest_limit) = (self.blocked_until <= now, 0, 0);
         for (window, usage) in request.windows().zip(usages.chunks_exact_mut(USAGE_SIZE)) {
             let Usage { count, reset_ms } = self.state.usage(request, window, now);
-            fits &= count + cost <= window.limit;
+            let allowance = self.state.allowance(window);
+            fits &= count + cost <= allowance;
             (held, largest_limit) = (held.max(count), largest_limit.max(window.limit));
-            usage.copy_from_slice(&[window.limit as f64, count as f64, reset_ms]);
+            usage.copy_from_slice(&[allowance as f64, count as f64, reset_ms]);
         }
 
         let is_charged = match operation {
@@ -114,6 +116,8 @@ impl<S: Meter> Account<S> {
         } else if operation == Operation::Consume {
             header[GENERATION] = self.generation as f64;
         }
+        let rest = &mut answer[request.common_length()..];
+        self.state.report(now, rest);
     }
 
     fn deny(&mut self, request: &Request, now: Millis, header: &mut [f64], usages: &[f64]) {
@@ -128,7 +132,7 @@ impl<S: Meter> Account<S> {
         let windows = request.windows().zip(usages.chunks_exact(USAGE_SIZE));
         for (index, (window, usage)) in windows.enumerate() {
             let (count, reset_ms) = (usage[COUNT] as Units, usage[RESET_MS]);
-            let wait = match window.limit.checked_sub(request.cost()) {
+            let wait = match (usage[LIMIT] as Units).checked_sub(request.cost()) {
                 None => f64::INFINITY,
                 Some(room) if count <= room => 0.0,
                 Some(room) => {

@@ -4,6 +4,7 @@
 pub mod account;
 pub mod bucket;
 pub mod log;
+pub mod quota;
 
 use crate::model::request::{Request, Rule, Window};
 use crate::model::{Millis, Units};
@@ -29,6 +30,14 @@ pub trait Meter {
     ) -> f64;
     /// Adds units whatever the limits, and returns the time by which a refund finds them.
     fn charge(&mut self, request: &Request, units: Units, now: Millis) -> Millis;
+
+    /// The highest count that fits.
+    fn allowance(&self, window: Window) -> Units {
+        window.limit
+    }
+
+    /// Writes what the rule adds to each answer.
+    fn report(&self, _now: Millis, _out: &mut [f64]) {}
 }
 
 /// What else the memory store needs.
@@ -42,6 +51,11 @@ pub trait State: Meter + Default {
     fn is_idle(&self, now: Millis, longest: Millis) -> bool;
     /// What it has allocated.
     fn bytes(&self) -> usize;
+
+    /// Carries out an operation that only this rule has, and returns its result.
+    fn adjust(_account: &mut Account<Self>, _request: &Request, _now: Millis) -> Units {
+        unreachable!("only Redis is asked for the rest")
+    }
 }
 
 /// What a script's guard read of one key.
@@ -57,6 +71,7 @@ pub struct Stored<'a> {
 pub enum StoredAccount<'a> {
     Log(Account<log::Snapshot<'a>>),
     Bucket(Account<bucket::Bucket>),
+    Quota(Account<quota::Quota>),
 }
 
 impl<'a> StoredAccount<'a> {
@@ -65,6 +80,7 @@ impl<'a> StoredAccount<'a> {
         match request.rule() {
             Rule::Log => log::Snapshot::read(stored, now - request.longest()).map(Self::Log),
             Rule::Bucket => bucket::Bucket::read(stored, request, now).map(Self::Bucket),
+            Rule::Quota => quota::Quota::read(stored, now).map(Self::Quota),
             Rule::Zset | Rule::Permits => None,
         }
     }
@@ -73,6 +89,7 @@ impl<'a> StoredAccount<'a> {
         match self {
             Self::Log(account) => account.decide(request, now, answer),
             Self::Bucket(account) => account.decide(request, now, answer),
+            Self::Quota(account) => account.decide(request, now, answer),
         }
     }
 }

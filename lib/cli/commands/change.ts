@@ -1,26 +1,31 @@
 // `unblock`, `reset` and `block`.
 
 import type { Command } from 'commander';
-import { BLOCK, type Control, RESET, UNBLOCK } from '../../model/request';
+import { BLOCK, type Control, RESET, RESTART, UNBLOCK } from '../../model/request';
 import { log } from '../../rules/log';
+import { permits } from '../../rules/permits';
+import { quota } from '../../rules/quota/rule';
 import { Failure, MISUSED } from '../failure';
 import { examples, print } from '../output/print';
-import { escaped, exactSpan, grouped, quoted, roughSpan } from '../output/text';
-import { type Account, changeAccount, findAccounts, readAccount } from '../redis/accounts';
-import { asJson } from '../redis/describe';
+import { counted, exactSpan, grouped, quoted, roughSpan } from '../output/text';
+import { type Account, findAccounts, readAccount } from '../redis/accounts';
+import { asJson, named } from '../redis/describe';
 import { addIdCommand, asMiddlewareKey, type IdOptions, typedId } from '../redis/ids';
-import { endingsOf, type FoundLimiter, shownName } from '../redis/key-names';
+import { endingsOf, type FoundLimiter } from '../redis/key-names';
 import { secondsAsMs } from '../redis/options';
+import { send } from '../redis/pipeline';
 import { describeSearch, findLimiters } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
 
 interface Change {
   readonly operation: Control['operation'];
+  /** For a quota, if it differs. */
+  readonly onQuota?: Control['operation'] | undefined;
   readonly blockMs?: number;
   describe(subject: string, before: Account, after: Account): string;
 }
 
-const named = (limiter: FoundLimiter) => `${escaped(shownName(limiter))} (${exactSpan(limiter.longestMs)})`;
+const canBlock = ({ rule }: FoundLimiter) => rule !== permits;
 const blockLeft = ({ blockedUntil, now }: Account) => roughSpan((blockedUntil ?? now) - now);
 const stillCounts = ({ count }: Account) =>
   count > 0 ? `\nIts count is still ${grouped(count)}. If that is at the limit, use reset.` : '';
@@ -31,14 +36,17 @@ const unblock: Change = {
     `Unblocked ${subject}. Its block had ${blockLeft(before)} left.${stillCounts(after)}`,
 };
 
-const reset: Change = {
+const reset = (dropsCredits: boolean): Change => ({
   operation: RESET,
-  describe(subject, before) {
+  onQuota: dropsCredits ? undefined : RESTART,
+  describe(subject, before, after) {
     if (before.fault) return `Reset ${subject}. Its log was damaged.`;
     const block = before.blockedUntil ? `, and its block had ${blockLeft(before)} left` : '';
-    return `Reset ${subject}. Its count was ${grouped(before.count)}${block}.`;
+    const credits = before.quota?.credits;
+    const fate = after.quota?.credits ? 'stay, unless you add --credits' : 'are gone';
+    return `Reset ${subject}. Its count was ${grouped(before.count)}${block}.${credits ? ` Its ${counted(credits, 'credit')} ${fate}.` : ''}`;
   },
-};
+});
 
 const block = (blockMs: number): Change => ({
   operation: BLOCK,
@@ -61,14 +69,14 @@ async function guessAlgorithm({ options }: Session, candidates: FoundLimiter[]):
 /** A limiter that is named can block an id that it has yet to see. */
 async function accountsToBlock(session: Session, id: string): Promise<Account[]> {
   const [ending] = endingsOf(id, session.connection.codec.hash);
-  let limiters = await findLimiters(session, '');
+  let limiters = (await findLimiters(session, '')).filter(canBlock);
   if (limiters.length > 1 && session.options.window) limiters = await guessAlgorithm(session, limiters);
   return Promise.all(limiters.map((limiter) => readAccount(session, { ...limiter, ending }, id)));
 }
 
 async function chooseAccount(session: Session, id: string, { operation }: Change): Promise<Account> {
   const isNamed = session.options.name !== undefined;
-  let accounts = await findAccounts(session, id);
+  let accounts = (await findAccounts(session, id)).filter(({ key }) => canBlock(key));
   if (accounts.length === 0 && operation === BLOCK && isNamed)
     accounts = await accountsToBlock(session, asMiddlewareKey(id));
   if (accounts.length === 1) return accounts[0];
@@ -96,7 +104,8 @@ function apply(change: Change, typed: string, options: IdOptions): Promise<void>
     const before = await chooseAccount(session, typedId(typed, options), change);
     const { id } = before;
     const subject = `${quoted(id)} under ${named(before.key)}`;
-    const result = await changeAccount(session, before.key, change.operation, change.blockMs);
+    const operation = (before.key.rule === quota && change.onQuota) || change.operation;
+    const [result] = await send(session, before.key, { operation, blockMs: change.blockMs ?? 0 });
     if (change.operation === UNBLOCK && result === 0) {
       throw new Failure(`${subject} is not blocked.${stillCounts(before)}`);
     }
@@ -115,9 +124,12 @@ export function addChanges(program: Command): void {
     .action((id: string, _, command: Command) => apply(unblock, id, command.optsWithGlobals()));
   addIdCommand(program, 'reset')
     .summary("forget an id's count and block")
-    .description("Forgets an id's count and its block.")
+    .description("Forgets an id's count and its block. Under a quota it starts a new period.")
+    .option('--credits', "forget a quota's credits and previous period too")
     .addHelpText('after', examples('reset customer-42', 'reset customer-42 --name api --window 60'))
-    .action((id: string, _, command: Command) => apply(reset, id, command.optsWithGlobals()));
+    .action((id: string, { credits = false }, command: Command) =>
+      apply(reset(credits), id, command.optsWithGlobals()),
+    );
   addIdCommand(program, 'block')
     .summary('deny an id for a while')
     .description('Denies an id for at least this long. With --name, it need not have been seen.')

@@ -3,6 +3,7 @@ import { RateLimiterError } from '../../common/errors';
 import { ruleFor } from '../../rules/algorithms';
 import { type Finding, failure } from '../doctor/finding';
 import { checkFeature, checkLimiting, checkScan, spareKey } from '../doctor/grants';
+import { checkPersistence, findDurables } from '../doctor/persistence';
 import { checkRoundTrip, checkServer, checkTopology } from '../doctor/server';
 import { FAILED } from '../failure';
 import { examples, print } from '../output/print';
@@ -38,7 +39,13 @@ async function examine(session: Session, layout: string): Promise<Finding[]> {
       findings.push(asFinding(thrown));
     }
   }
-  if (!findings.some(({ check }) => check === 'Connection')) findings.push(await checkScan(session));
+  if (!findings.some(({ check }) => check === 'Connection')) {
+    const scanning = await checkScan(session);
+    const durables = scanning.status === 'ok' ? await findDurables(session) : [];
+    for (const primary of durables.length > 0 ? session.primaries : [])
+      findings.push(await checkPersistence(session, primary, durables));
+    findings.push(scanning);
+  }
   // A cluster's primaries mostly say the same.
   const distinct = [...new Map(findings.map((one) => [JSON.stringify(one), one])).values()];
   const place = ({ check }: Finding) => distinct.findIndex((one) => one.check === check);
@@ -68,8 +75,8 @@ export function addDoctor(program: Command): void {
   addRedisCommand(program, 'doctor')
     .summary('check that limiting would work')
     .description(
-      'Connects as a limiter does, and reports the server, topology, round trip, missing ACL grants and ' +
-        "eviction policy. Give it the app's own login. It exits with 1 if limiting would fail.",
+      'Connects as a limiter does, and reports the server, topology, round trip, missing ACL grants, ' +
+        "eviction policy and persistence. Give it the app's own login. It exits with 1 if limiting would fail.",
     )
     .addOption(
       new Option('--layout <layout>', 'whose commands to try')

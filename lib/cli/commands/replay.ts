@@ -1,9 +1,10 @@
 import { type Command, Option } from 'commander';
+import { readCount } from '../amounts';
 import { Failure, MISUSED } from '../failure';
 import { type GlobalOptions, wholeNumberUpTo } from '../options';
 import { examples, print, warn } from '../output/print';
 import { describeReport, describeSkipped } from '../replay/describe';
-import { addLimit, type Limit, readBurst } from '../replay/limit';
+import { addLimit, type Limit } from '../replay/limit';
 import { type ReadOptions, readTraffic } from '../replay/read';
 import { makeReport } from '../replay/report';
 import { STANDARD_INPUT } from '../replay/source';
@@ -46,7 +47,7 @@ export function addReplay(program: Command): void {
       'such as 100/60, 100/min or 300k/1h; repeat for more windows',
       addLimit,
     )
-    .option('--burst <count>', 'try a token bucket that holds this many and refills at --limit', readBurst)
+    .option('--burst <count>', 'try a token bucket that holds this many and refills at --limit', readCount)
     .option('--time <column>', 'when a request came (default: the obvious column)', addColumn)
     .option('--id <column>', "whose it was (default: a log's address; a table is one id)", addColumn)
     .option('--cost <column>', 'what it cost; several, with commas, are added (default: 1)', addColumn)

@@ -6,10 +6,11 @@ import { examples, print, warn } from '../output/print';
 import { type Column, table } from '../output/table';
 import { counted, escaped } from '../output/text';
 import { type Account, readAccount } from '../redis/accounts';
-import { ACCOUNT_COLUMNS, asJson } from '../redis/describe';
+import { asJson, columnsFor } from '../redis/describe';
 import { readGlob } from '../redis/ids';
 import { byLimiter, endingsOf, idOf, isAccount, keyOf, keysOf } from '../redis/key-names';
 import { addLimiterCommand, type RedisOptions } from '../redis/options';
+import { addOverridesTo } from '../redis/overrides';
 import { describeSearch, findLimiters, scan } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
 
@@ -75,7 +76,7 @@ function describe(rows: readonly Row[], session: Session, { denied, blocked, mat
   // The id goes last, where a long one pushes nothing aside.
   return table<Row>(rows, [
     ...(denied ? [denials] : []),
-    ...ACCOUNT_COLUMNS,
+    ...columnsFor(rows),
     { title: 'Id', cell: ({ id }) => id },
   ]);
 }
@@ -83,7 +84,10 @@ function describe(rows: readonly Row[], session: Session, { denied, blocked, mat
 function top(options: Options): Promise<void> {
   const glob = readGlob(options.match);
   return withRedis(options, async (session) => {
-    const rows = await (options.denied ? mostDenied : fullest)(session, options, glob);
+    const rows = await addOverridesTo(
+      session,
+      await (options.denied ? mostDenied : fullest)(session, options, glob),
+    );
     const json = rows.map((row) => ({ ...asJson(row), denials: row.denials }));
     print(options, json, () => describe(rows, session, options));
   });

@@ -1,15 +1,16 @@
-// Reads and changes ids in Redis through the limiter's own pipeline, and so under any rule.
+// What Redis holds for one id under one limiter.
 
-import { MAX_UNITS } from '../../common/input';
-import { readPolicy } from '../../limiter/settings';
+import type { PeriodUsage, Standing } from '../../model/calendar';
+import { standingOf } from '../../model/decision';
 import { BLOCKED_MS, COUNT, HIT_TIME, RESET_MS, USAGES, WAIT_MS } from '../../model/numbers';
-import { type Control, PEEK, plainRequest } from '../../model/request';
+import type { Override } from '../../model/override';
+import { RELEASE } from '../../model/request';
+import { permits } from '../../rules/permits';
 import { StoreFailure } from '../../store/failure';
-import { Batcher } from '../../store/redis/batcher';
-import type { Caller } from '../../store/redis/call';
 import { asMiddlewareKey } from './ids';
-import type { FoundKey, FoundLimiter } from './key-names';
-import { endingsOf, HASHED_ID, idOf, keysOf, limiterKey, literalPattern } from './key-names';
+import type { FoundKey } from './key-names';
+import { endingsOf, idOf, literalPattern } from './key-names';
+import { peekOf, send } from './pipeline';
 import { findLimiters } from './scan';
 import type { Session } from './session';
 
@@ -23,55 +24,53 @@ export interface Account {
   readonly oldest?: number | undefined;
   readonly newest?: number | undefined;
   readonly blockedUntil?: number | undefined;
+  readonly quota?: QuotaAccount | undefined;
+  readonly override?: Override | undefined;
   /** Why the value cannot be read. */
-  readonly fault?: 'damaged' | 'foreign';
+  readonly fault?: 'damaged' | 'foreign' | 'unreadable';
 }
 
-/** Gives an answer's numbers, which say more than a decision does. */
-const caller: Caller = {
-  answered: ({ resolve }, answer, at) => resolve(answer.subarray(at) as never),
-  failed: ({ reject }, failure) => reject(failure),
-  overloaded() {},
-};
+export interface QuotaAccount {
+  readonly credits: number;
+  /** Undefined while the id has had no charge in the current period, whose bounds only the app knows. */
+  readonly current: PeriodUsage | undefined;
+  /** The period just before, if the id was charged in it. */
+  readonly previous: PeriodUsage | undefined;
+}
 
-/** The way to one limiter's keys. A session keeps it, so that its calls share batches. */
-function routeTo({ prefix, connection, routes }: Session, limiter: FoundLimiter) {
-  const open = () => {
-    const policy = readPolicy(
-      MAX_UNITS,
-      limiter.longestMs / 1000,
-      { name: limiter.name, prefix },
-      limiter.rule,
-    );
-    const keys = keysOf(prefix, limiter);
-    // A cost of the whole limit waits until the newest hit has expired, and so tells its time.
-    const peek = { ...plainRequest(policy, PEEK), cost: MAX_UNITS };
-    return { keys, peek, batcher: Batcher.of(connection, keys, policy) };
+function quotaAccountOf(
+  { now, credits, isOpen, current, previous }: Standing,
+  longestMs: number,
+): QuotaAccount {
+  const isJustBefore = ({ end, nextEnd }: PeriodUsage) =>
+    isOpen ? end >= current.start : now < (nextEnd || end + longestMs);
+  return {
+    credits,
+    current: isOpen ? current : undefined,
+    previous: previous && isJustBefore(previous) ? previous : undefined,
   };
-  const name = limiterKey(limiter);
-  if (!routes.has(name)) routes.set(name, open());
-  return routes.get(name) as ReturnType<typeof open>;
 }
 
-function send(
-  session: Session,
-  key: FoundKey,
-  change?: Pick<Control, 'operation' | 'blockMs'>,
-): Promise<Float64Array> {
-  const { keys, peek, batcher } = routeTo(session, key);
-  const request = change ? { ...peek, ...change } : peek;
-  // Of a hashed id, only the hash may be known.
-  const named = key.ending.startsWith('#')
-    ? { id: HASHED_ID, keys: keysOf(session.prefix, key, () => key.ending.slice(1)) }
-    : { id: idOf(key), keys };
-  return new Promise((resolve, reject) =>
-    batcher.send({ caller, id: named.id, keys: named.keys, request, resolve, reject, isSettled: false }),
-  );
+/** Freeing a permit that nobody has gives the number of the others. */
+async function readPermits(session: Session, key: FoundKey, id: string): Promise<Account> {
+  try {
+    const [held] = await send(session, key, { operation: RELEASE, parameters: [0, 0] });
+    return { key, id, now: 0, count: Math.abs(held) };
+  } catch (failure) {
+    // The command's ACL need not have the grants for permits.
+    if (failure instanceof StoreFailure && failure.mayRunLate) throw failure;
+    return { key, id, now: 0, count: 0, fault: 'unreadable' };
+  }
 }
+
+export const holdsAnything = ({ count, blockedUntil, fault, quota }: Account) =>
+  Boolean(count || blockedUntil || fault || quota?.credits || quota?.previous);
 
 export async function readAccount(session: Session, key: FoundKey, id = idOf(key)): Promise<Account> {
+  if (key.rule === permits) return readPermits(session, key, id);
   try {
     const answer = await send(session, key);
+    const standing = standingOf(peekOf(session, key), answer, 0);
     const [now, count] = [answer[HIT_TIME], answer[USAGES + COUNT]];
     const hitAt = (expiresInMs: number) =>
       count > 0 && key.rule.hitsExpire ? now + expiresInMs - key.longestMs : undefined;
@@ -84,6 +83,7 @@ export async function readAccount(session: Session, key: FoundKey, id = idOf(key
       oldest: hitAt(answer[USAGES + RESET_MS]),
       newest: hitAt(answer[WAIT_MS]),
       blockedUntil,
+      quota: standing && quotaAccountOf(standing, key.longestMs),
     };
   } catch (failure) {
     if (!(failure instanceof StoreFailure) || failure.error.code !== 'WRONG_TYPE') throw failure;
@@ -103,18 +103,9 @@ export async function findAccounts(session: Session, id: string): Promise<Accoun
   for (const ending of endingsOf(id, session.connection.codec.hash)) {
     for (const limiter of await findLimiters(session, literalPattern(ending))) {
       const account = await readAccount(session, { ...limiter, ending }, id);
-      if (account.count > 0 || account.blockedUntil || account.fault) held.push(account);
+      if (holdsAnything(account)) held.push(account);
     }
   }
   const key = asMiddlewareKey(id);
   return held.length > 0 || key === id ? held : findAccounts(session, key);
-}
-
-export async function changeAccount(
-  session: Session,
-  key: FoundKey,
-  operation: Control['operation'],
-  blockMs = 0,
-): Promise<number> {
-  return (await send(session, key, { operation, blockMs }))[0];
 }

@@ -4,10 +4,12 @@ import { readFileSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../common/errors';
 import { duration, type Fields } from '../../common/input';
+import type { PeriodName } from '../../rules/quota/calendar';
+import { PERIODS } from '../../rules/quota/calendar';
 import { readUrl } from '../../transport/url';
 import { Failure, MISUSED } from '../failure';
 import type { GlobalOptions } from '../options';
-import { algorithmOf, RULES } from './key-names';
+import { KINDS } from './key-names';
 
 export interface RedisOptions extends GlobalOptions {
   readonly sentinel?: string[];
@@ -52,12 +54,15 @@ export function addRedisCommand(program: Command, name: string): Command {
 
 /** For the commands that look for limiters. */
 export function addLimiterCommand(program: Command, name: string): Command {
-  const help = 'only limiters with this longest window; with --name, none is searched for';
+  const help =
+    "only limiters with this longest window, or a quota's period; with --name, none is searched for";
   return addRedisCommand(program, name)
-    .option('--window <seconds>', help, secondsAsMs)
+    .option('--window <seconds>', help, (text) =>
+      Object.hasOwn(PERIODS, text) ? PERIODS[text as PeriodName] : secondsAsMs(text),
+    )
     .addOption(
       new Option('--algorithm <algorithm>', 'only limiters of this kind; a counter is a log').choices(
-        RULES.map(algorithmOf).reverse() as string[],
+        Object.keys(KINDS),
       ),
     );
 }

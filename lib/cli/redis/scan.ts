@@ -11,9 +11,10 @@ import {
   byLimiter,
   type FoundKey,
   type FoundLimiter,
+  isPossible,
+  KINDS,
   limiterKey,
   patternFor,
-  RULES,
   readKey,
 } from './key-names';
 import { errorOf, type Primary, type Session } from './session';
@@ -55,7 +56,12 @@ export function scan(session: Session, ending: string, visit: (keys: FoundKey[])
   const seen = new RecentMap<true>(REMEMBERED_KEYS);
 
   function isWanted(key: FoundKey | undefined): key is FoundKey {
-    if (!key || key.longestMs !== (options.window ?? key.longestMs) || !isChosen(session, key.rule))
+    if (
+      !key ||
+      key.name !== (options.name ?? key.name) ||
+      key.longestMs !== (options.window ?? key.longestMs) ||
+      !isChosen(session, key.rule)
+    )
       return false;
     const text = limiterKey(key) + key.ending;
     if (seen.get(text)) return false;
@@ -84,7 +90,9 @@ export function scan(session: Session, ending: string, visit: (keys: FoundKey[])
 export async function findLimiters(session: Session, ending: string): Promise<FoundLimiter[]> {
   const { name, window } = session.options;
   if (name !== undefined && window !== undefined)
-    return RULES.filter((rule) => isChosen(session, rule)).map((rule) => ({ rule, name, longestMs: window }));
+    return Object.values(KINDS)
+      .map((rule) => ({ rule, name, longestMs: window }))
+      .filter((limiter) => isChosen(session, limiter.rule) && isPossible(limiter));
   const found = new Map<string, FoundLimiter>();
   await scan(session, ending, (keys) => {
     for (const key of keys) found.set(limiterKey(key), key);

@@ -1,8 +1,8 @@
 // A replay's report, for people.
 
+import { DAY, MINUTE } from '../amounts';
 import { type Column, table } from '../output/table';
 import { counted, escaped, exactSpan, grouped, percent, shortened } from '../output/text';
-import { DAY, MINUTE } from './limit';
 import type { Input, Skips } from './read';
 import type { Report } from './report';
 

@@ -1,8 +1,9 @@
 // The figures of a replay, as `--json` prints them.
 
+import { MINUTE, SECOND } from '../amounts';
 import { withProgress } from '../output/progress';
 import { decide } from './decide';
-import { type Limit, MINUTE, SECOND } from './limit';
+import type { Limit } from './limit';
 import type { Reading } from './read';
 import { timelineOf } from './timeline';
 import type { ByIdAndTime, Traffic } from './traffic';

@@ -1,9 +1,9 @@
 // Times as logs and spreadsheets write them. `Date.parse` is no help: it guesses, and uses the machine's zone.
 
+import { HOUR, MINUTE, SECOND } from '../amounts';
 import { Failure, MISUSED } from '../failure';
 import { quoted } from '../output/text';
 import { Unreadable } from './formats/format';
-import { HOUR, MINUTE, SECOND } from './limit';
 
 export interface TimeOptions {
   readonly dateOrder?: 'dmy' | 'mdy';

@@ -1,4 +1,4 @@
-import { DAY, HOUR, MINUTE, SECOND } from './limit';
+import { DAY, HOUR, MINUTE, SECOND } from '../amounts';
 import type { Traffic } from './traffic';
 
 export interface Timeline {

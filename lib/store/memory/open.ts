@@ -1,6 +1,7 @@
 import { Warnings } from '../../common/warnings';
 import { ANSWER } from '../../engine/engine';
-import { readDecision } from '../../model/decision';
+import { chargeOf, readDecision, standingOf } from '../../model/decision';
+import { mayAlert } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import type { Backend } from '../backend';
 import type { StoreContext } from '../store';
@@ -24,7 +25,7 @@ export function globalTimeout(ms: number, task: () => void): () => void {
   return () => clearTimeout(timer);
 }
 
-export function openMemory({ platform, policy }: StoreContext): Backend {
+export function openMemory({ platform, policy, observers }: StoreContext): Backend {
   if (policy.store === 'memory') warnIfWorker(platform);
   let table = new MemoryTable(platform, policy);
   const sharing = new Sharing(platform, policy, table, policy.longestMs);
@@ -32,12 +33,23 @@ export function openMemory({ platform, policy }: StoreContext): Backend {
   testMode()?.resets.add(() => table.clear());
   return {
     store: {
-      decide: (id, request) => readDecision(id, request, table.apply(id, request), ANSWER, false),
-      change: (id, request) => table.change(id, request),
+      decide(id, request) {
+        const decision = readDecision(id, request, table.apply(id, request), ANSWER, false);
+        if (observers.alerts?.isHeard && mayAlert(request))
+          observers.alerts.raise(id, request, chargeOf(decision).standing);
+        return decision;
+      },
+      change(id, request) {
+        const result = table.change(id, request);
+        if (observers.alerts?.isHeard && mayAlert(request) && result >= 0)
+          observers.alerts.raise(id, request, standingOf(request, table.open().numbers, ANSWER));
+        return result;
+      },
     },
+    table: () => table,
     counts: sharing.counts,
     shareWithin(app) {
-      sharing.shareWithin(app, table.keys === 0);
+      sharing.shareWithin(app, table.keys + table.overrides.size === 0);
       table = sharing.current;
     },
     target: sharing.target,

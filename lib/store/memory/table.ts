@@ -1,6 +1,5 @@
 // Counts in this process: the Rust engine with a clock, and the sweep that frees idle ids.
 
-import { detached } from '../../common/recent';
 import { randomUuid } from '../../common/uuid';
 import { warn } from '../../common/warnings';
 import { HAS_WEAK_REFS, weakly } from '../../common/weak';
@@ -17,12 +16,13 @@ import {
   SIZE,
   SWEEP,
 } from '../../engine/engine';
-import { usageAt, writeRequest } from '../../model/numbers';
+import { answerLength, writeRequest } from '../../model/numbers';
+import type { Override } from '../../model/override';
 import type { Policy } from '../../model/policy';
-import type { Control, Correction, DecisionRequest } from '../../model/request';
-import { type Request, SETTLED_BEFORE, TOO_OLD } from '../../model/request';
+import type { Claim, DecisionRequest, Request, StoreChange } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import { Clock } from './clock';
+import { Markers } from './markers';
 
 /** How many ids one sweep checks: a millisecond or two of work. */
 const SWEEP_BUDGET = 5000;
@@ -30,6 +30,8 @@ const SWEEP_PAUSE_MS = 1000;
 
 export class MemoryTable {
   readonly clock: Clock;
+  /** They are kept here, so that limiters which share the counts share them too. */
+  readonly overrides = new Map<string, Override>();
   readonly #platform: Platform;
   readonly #policy: Policy;
   /** Opened at first use: workerd allows no random numbers while a module loads. */
@@ -37,8 +39,7 @@ export class MemoryTable {
   #name: string | undefined;
   /** The request that the engine's array holds already. */
   #written: Request | undefined;
-  /** The receipts that were settled, by token, and when each expires. */
-  readonly #settledReceipts = new Map<string, number>();
+  readonly #markers = new Markers();
   #sweepDue = false;
   #warnsOfEviction: boolean;
 
@@ -70,8 +71,8 @@ export class MemoryTable {
     const engine = this.#engine ?? this.open();
     engine.writeId(id);
     const { numbers } = engine;
-    if (request !== this.#written) {
-      writeRequest(numbers, REQUEST, request);
+    if (request !== this.#written || request.calendar) {
+      writeRequest(numbers, REQUEST, request, now);
       this.#written = request;
     }
     numbers[COMMAND] = APPLY;
@@ -84,21 +85,19 @@ export class MemoryTable {
 
   /** A copy of a decision's answer, which starts at 0. */
   answer(id: string, request: DecisionRequest): Float64Array {
-    return this.apply(id, request).slice(ANSWER, ANSWER + usageAt(request.limits.length));
+    return this.apply(id, request).slice(ANSWER, ANSWER + answerLength(request));
   }
 
-  change(id: string, request: Correction | Control): number {
+  change(id: string, request: StoreChange | Claim): number {
     const { once, hitTime = 0 } = request;
-    if (once?.kind === 'receipt') {
-      if (hitTime + once.ms <= this.clock.now()) return TOO_OLD;
-      if (this.#settledReceipts.has(once.token)) return SETTLED_BEFORE;
-      this.#settledReceipts.set(detached(once.token), hitTime + once.ms);
-    }
-    return this.apply(id, request)[ANSWER];
+    const refusal =
+      once?.kind === 'receipt' ? this.#markers.leave(id, once, hitTime, this.clock.now()) : undefined;
+    return refusal ?? this.apply(id, request)[ANSWER];
   }
 
   clear(): void {
-    this.#settledReceipts.clear();
+    this.#markers.clear();
+    this.overrides.clear();
     this.#command(CLEAR);
   }
 
@@ -122,7 +121,7 @@ export class MemoryTable {
   }
 
   get #isEmpty(): boolean {
-    return this.keys + this.#settledReceipts.size === 0;
+    return this.keys === 0 && this.#markers.isEmpty;
   }
 
   /** Frees some idle ids, and returns how many. This is for quiet times, since each new id frees others too. */
@@ -135,11 +134,7 @@ export class MemoryTable {
       // The next call reports a broken clock.
       return 0;
     }
-    // Receipts are settled in nearly the order in which they expire, so stopping early keeps few too long.
-    for (const [token, deadline] of this.#settledReceipts) {
-      if (deadline > numbers[NOW]) break;
-      this.#settledReceipts.delete(token);
-    }
+    this.#markers.sweep(numbers[NOW]);
     numbers[SIZE] = SWEEP_BUDGET;
     this.#command(SWEEP);
     return before - this.keys;

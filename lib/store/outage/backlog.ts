@@ -4,7 +4,7 @@ import { Chore } from '../../common/chore';
 import { weightOf } from '../../common/recent';
 import { warn } from '../../common/warnings';
 import { identityOf, WeakValues } from '../../common/weak';
-import { OVERDRAW, TOO_OLD } from '../../model/request';
+import { CLAIM_ALERT, OVERDRAW, TOO_OLD } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import type { StoreFailure } from '../failure';
 import type { Clock } from '../memory/clock';
@@ -163,6 +163,7 @@ export class Backlog {
       const result = now < write.until ? await send(redis, write, now) : TOO_OLD;
       // A refund comes too late only once its hit has expired.
       if (result === TOO_OLD && write.request.operation === OVERDRAW) this.#dropExpired(write);
+      if (write.request.operation === CLAIM_ALERT && result >= 0) write.request.onResult(result);
       this.#remove(write);
       return undefined;
     } catch (thrown) {

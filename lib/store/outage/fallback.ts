@@ -5,12 +5,13 @@ import { identityOf, WeakValues } from '../../common/weak';
 import { chargeOf, readDecision } from '../../model/decision';
 import { WAIT_MS } from '../../model/numbers';
 import { isBudget, type Policy } from '../../model/policy';
-import type { Control, Correction, DecisionRequest } from '../../model/request';
-import { isCorrection, OVERDRAW, RESET, UNBLOCK } from '../../model/request';
+import type { Adjustment, Control, Correction, DecisionRequest } from '../../model/request';
+import { isCorrection, isReset, OVERDRAW, RESET, UNBLOCK } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import type { Decision } from '../../public';
 import { MemoryTable } from '../memory/table';
 import type { Backlog } from './backlog';
+import { CopyingStart } from './copying-start';
 import { Ration } from './ration';
 import { ResumingStart } from './resuming-start';
 import type { OutageStart } from './start';
@@ -20,6 +21,9 @@ export const OUTAGE_RETRY_MS = 1000;
 const KEEP_MS = 10_000;
 
 const shared = new WeakValues<string, Fallback>();
+
+const startOf = ({ rule, terms }: Policy) =>
+  rule.hitsExpire ? SubtractingStart : terms.calendar ? CopyingStart : ResumingStart;
 
 export class Fallback {
   readonly table: MemoryTable;
@@ -36,11 +40,7 @@ export class Fallback {
     this.table = new MemoryTable(platform, policy);
     const knowsIds = () => this.table.keys > 0 || !this.#start.isEmpty || this.#ration?.isEmpty === false;
     this.#keepAlive = new Chore(platform.timers, KEEP_MS, knowsIds);
-    this.#start = new (policy.rule.hitsExpire ? SubtractingStart : ResumingStart)(
-      platform,
-      policy,
-      this.table,
-    );
+    this.#start = new (startOf(policy))(platform, policy, this.table);
     if (isBudget(policy)) this.#ration = new Ration(platform, policy);
   }
 
@@ -70,6 +70,11 @@ export class Fallback {
     if (units > 0) this.#start.noteCorrection(id, request, request.operation === OVERDRAW ? units : -units);
   }
 
+  noteAdjustment(id: string, request: Adjustment): void {
+    this.#start.noteAdjustment?.(id, request);
+    this.keep();
+  }
+
   /** Takes note of what a budget admitted without Redis, and returns when that was. */
   noteAdmission(id: string, { cost, policy }: DecisionRequest): number {
     const ration = policy.onStoreError === 'memory' ? this.#ration : undefined;
@@ -80,8 +85,8 @@ export class Fallback {
     if (!isCorrection(request)) this.#start.noteControl(id, request);
     else if (request.admission)
       this.#ration?.change(id, request.operation, request.cost, request.admission.at);
-    if (request.operation === RESET) this.#ration?.reset(id);
-    if (this.table.keys === 0 && (request.operation === UNBLOCK || request.operation === RESET)) return 0;
+    if (isReset(request)) this.#ration?.reset(id);
+    if (this.table.keys === 0 && (request.operation === UNBLOCK || isReset(request))) return 0;
     this.keep();
     return this.table.change(id, request);
   }

@@ -5,7 +5,7 @@ import { detached } from '../../common/recent';
 import type { LateHit } from '../../model/admission';
 import { chargeOf } from '../../model/decision';
 import { newToken } from '../../model/receipt';
-import type { Correction, DecisionRequest } from '../../model/request';
+import type { Claim, Correction, DecisionRequest } from '../../model/request';
 import {
   BACKFILL,
   basicsOf,
@@ -51,7 +51,12 @@ export class Keeper implements Writer {
 
   /** Tries to write the id's kept usage before the call, so that Redis's answer includes it. */
   afterCatchUp<Result>(id: string, call: () => MaybePromise<Result>): Promise<Result> {
-    return this.#calls.during(() => this.backlog.catchUp(id, this).then(call));
+    return this.after(this.backlog.catchUp(id, this), call);
+  }
+
+  /** Makes a call once something else is done. `close` waits for it. */
+  after<Result>(first: Promise<unknown>, call: () => MaybePromise<Result>): Promise<Result> {
+    return this.#calls.during(() => first.then(call));
   }
 
   /** Keeps what a budget admitted without Redis. */
@@ -60,13 +65,15 @@ export class Keeper implements Writer {
     const { rule, longestMs } = request.policy;
     const partOf = (time: number) => Math.floor((time * HITS_PER_WINDOW) / longestMs);
     const newest = rule.hasForeignKeys ? undefined : this.backlog.newestHitOf(id);
-    const joins = newest?.hit && partOf(newest.hit.at) === partOf(at);
+    const charge = chargeOf(decision);
+    const periodEnd = charge.standing?.current.end ?? request.calendar?.around(at)[1];
+    const joins = newest?.hit && partOf(newest.hit.at) === partOf(at) && newest.hit.periodEnd === periodEnd;
     const joined = joins && this.backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
-    chargeOf(decision).admission = { at, hit: joined ?? this.#keepHit(id, request, at), isLocal: true };
+    charge.admission = { at, hit: joined ?? this.#keepHit(id, request, at, periodEnd), isLocal: true };
   }
 
-  /** Keeps a refund or an overdraft that Redis did not answer. If it has no `once`, it must be known not to have run. */
-  keepChange(id: string, failed: Correction, hit?: LateHit): void {
+  /** Keeps a change that Redis did not answer. If it has no `once`, it must be known not to have run. */
+  keepChange(id: string, failed: Correction | Claim, hit?: LateHit): void {
     const first = failed.once ?? firstTry(failed);
     const once: Once = first.kind === 'receipt' ? first : { ...first, kind: 'retry' };
     const until = this.fallback.table.clock.now() + once.ms;
@@ -93,8 +100,8 @@ export class Keeper implements Writer {
     await this.redis.calls.drain();
   }
 
-  #keepHit(id: string, request: DecisionRequest, at: number): LateHit {
-    const hit = { token: newToken(), units: request.cost, at, isFixed: false };
+  #keepHit(id: string, request: DecisionRequest, at: number, periodEnd: number | undefined): LateHit {
+    const hit = { token: newToken(), units: request.cost, at, periodEnd, isFixed: false };
     const backfill = { ...basicsOf(request.policy, request), operation: BACKFILL };
     const write = { id: detached(id), token: hit.token, request: backfill, hit, until: Infinity };
     this.backlog.keep(write, this);

@@ -3,7 +3,7 @@
 import { chargeOf, readDecision } from '../../model/decision';
 import { ALLOWED, BLOCKED, NO_CHARGE, NO_WINDOW } from '../../model/numbers';
 import { isBudget, type Policy } from '../../model/policy';
-import type { Control, Correction, DecisionRequest } from '../../model/request';
+import type { DecisionRequest, StoreChange } from '../../model/request';
 import {
   ANY_GENERATION,
   ATTEMPT,
@@ -11,8 +11,10 @@ import {
   CHECK,
   CONSUME,
   charges,
+  isAdjustment,
   isCorrection,
-  RESET,
+  isReset,
+  SET_USAGE,
 } from '../../model/request';
 import type { Decision } from '../../public';
 import type { StoreFailure } from '../failure';
@@ -67,7 +69,7 @@ export class OutagePolicy implements Store {
     );
   }
 
-  async change(id: string, request: Correction | Control): Promise<number> {
+  async change(id: string, request: StoreChange): Promise<number> {
     const fallback = this.#onStoreError === 'memory' ? this.#fallback : undefined;
     if (isCorrection(request)) {
       if (request.isOffline && !request.admission) return this.#fallback.change(id, request);
@@ -77,13 +79,14 @@ export class OutagePolicy implements Store {
       return units;
     }
     // The fallback gets it too, so that an outage neither lifts a block nor brings back old counts.
-    fallback?.change(id, request);
+    if (!isAdjustment(request)) fallback?.change(id, request);
     const ask = () => this.#store.change(id, request);
-    // A reset waits for the id's kept writes, which could otherwise land after it.
-    const asking =
-      request.operation === RESET && this.#keeper.isBehind(id) ? this.#keeper.afterCatchUp(id, ask) : ask();
+    // A new count waits for the id's kept writes, which could otherwise land after it.
+    const waits = (isReset(request) || request.operation === SET_USAGE) && this.#keeper.isBehind(id);
+    const asking = waits ? this.#keeper.afterCatchUp(id, ask) : ask();
     const result = await this.#outage.watch(asking, request.operation === BLOCK);
-    if (request.operation === RESET) this.#keeper.backlog.forget(id);
+    if (isReset(request)) this.#keeper.backlog.forget(id);
+    if (isAdjustment(request) && result >= 0) fallback?.noteAdjustment(id, request);
     return result;
   }
 

@@ -1,5 +1,5 @@
 import { chargeOf } from '../../model/decision';
-import type { Control, Correction, DecisionRequest } from '../../model/request';
+import type { Adjustment, Control, Correction, DecisionRequest } from '../../model/request';
 import type { Decision, WindowUsage } from '../../public';
 
 /** How the fallback starts from what Redis last showed. A rule's descriptor chooses one. */
@@ -10,6 +10,8 @@ export interface OutageStart {
   noteDecision(id: string, request: DecisionRequest, decision: Decision): boolean;
   /** Takes note of an overdraft in Redis, or with negative units of a refund. */
   noteCorrection(id: string, request: Correction, units: number): void;
+  /** Takes note of a change that Redis has made to a quota. */
+  noteAdjustment?(id: string, request: Adjustment): void;
   noteControl(id: string, request: Control): void;
   /** Decides in the fallback's table. With `isRationed`, a call that costs more than the share may still fit. */
   decide(id: string, request: DecisionRequest, isRationed: boolean): Float64Array;

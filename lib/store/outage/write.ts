@@ -1,14 +1,14 @@
 // One thing that Redis has yet to take. Sending it twice does no harm, since a marker stops the second.
 
 import type { LateHit } from '../../model/admission';
-import type { Backfill, Correction } from '../../model/request';
-import { ANY_GENERATION, BACKFILL, type Once, REFUND, type Request } from '../../model/request';
+import type { Backfill, Claim, Correction } from '../../model/request';
+import { ANY_GENERATION, BACKFILL, isCorrection, type Once, REFUND, type Request } from '../../model/request';
 import type { StoreFailure } from '../failure';
 import type { RedisStore } from '../redis/store';
 
 export interface LateChange {
   readonly id: string;
-  readonly request: Correction | Backfill;
+  readonly request: Correction | Backfill | Claim;
   /** The hit to backfill. A correction has it too if Redis may lack the hit that it corrects. */
   readonly hit: LateHit | undefined;
 }
@@ -24,7 +24,10 @@ export interface Write extends LateChange {
 export const isBackfill = <Kind extends LateChange>(write: Kind): write is Kind & { hit: LateHit } =>
   write.request.operation === BACKFILL;
 
-export const unitsOf = (write: Write): number => (isBackfill(write) ? write.hit.units : write.request.cost);
+export function unitsOf(write: Write): number {
+  if (isBackfill(write)) return write.hit.units;
+  return isCorrection(write.request) ? write.request.cost : 0;
+}
 
 /** Foreign keys have no markers. There the writer names the hit, so that a repeat adds nothing. */
 const generationOf = ({ policy }: Request, { token }: LateHit) =>
@@ -39,8 +42,10 @@ async function backfill(
 ): Promise<number> {
   const { longestMs, sliceMs } = request.policy;
   const ageMs = Math.max(0, now - hit.at);
-  if (hit.units === 0 || ageMs >= longestMs) return 0;
-  const once: Once = { token: hit.token, ms: longestMs + sliceMs, isFromHit: false, kind: 'retry' };
+  // A quota's period is still wanted for an invoice while the next one lasts.
+  const lifeMs = request.calendar ? 2 * longestMs : longestMs;
+  if (hit.units === 0 || ageMs >= lifeMs) return 0;
+  const once: Once = { token: hit.token, ms: lifeMs + sliceMs, isFromHit: false, kind: 'retry' };
   const named = { generation: generationOf(request, hit), hitTime: hit.at, once };
   return redis.change(id, { ...request, ...named, operation: BACKFILL, cost: hit.units, offsetMs: -ageMs });
 }

@@ -7,7 +7,7 @@ import { detached, weightOf } from '../../common/recent';
 import type { Timers } from '../../common/timers';
 import { chargeOf } from '../../model/decision';
 import type { Policy } from '../../model/policy';
-import type { Control, Correction, DecisionRequest } from '../../model/request';
+import type { DecisionRequest, StoreChange } from '../../model/request';
 import { isCorrection, isPlainConsume, OVERDRAW, RESET } from '../../model/request';
 import type { Decision } from '../../public';
 import type { Backend } from '../backend';
@@ -93,7 +93,7 @@ class Prefetcher implements Store {
     return decision;
   }
 
-  async change(id: string, request: Correction | Control): Promise<number> {
+  async change(id: string, request: StoreChange): Promise<number> {
     const { operation } = request;
     if (isCorrection(request)) {
       const units = await this.#store.change(id, request);

@@ -2,7 +2,7 @@
 
 import { WeakValues } from '../../common/weak';
 import type { Policy } from '../../model/policy';
-import { ACQUIRE, CHECK, type DecisionRequest, RESET } from '../../model/request';
+import { ACQUIRE, CHECK, type DecisionRequest, isReset } from '../../model/request';
 import { MAX_CALLS } from '../../protocol/codec';
 import type { Keys } from '../../protocol/keys';
 import type { MaybePromise } from '../store';
@@ -63,7 +63,7 @@ export class Batcher {
       call.caller.failed(call, this.#connection.overflow);
     } else {
       // Only a key's first call in a batch can remove a damaged value.
-      if (call.request.operation === RESET) this.#flush();
+      if (isReset(call.request)) this.#flush();
       this.#add(call);
       this.#schedule(1);
     }

@@ -1,3 +1,4 @@
+import type { Standing } from '../../model/calendar';
 import type { Request } from '../../model/request';
 import type { Keys } from '../../protocol/keys';
 import type { StoreFailure } from '../failure';
@@ -19,4 +20,6 @@ export interface Call {
   readonly resolve: (result: never) => void;
   readonly reject: (failure: StoreFailure) => void;
   isSettled: boolean;
+  /** What the answer showed, if a quota's alerts depend on it. */
+  standing?: Standing | undefined;
 }

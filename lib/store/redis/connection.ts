@@ -17,6 +17,7 @@ import {
   isUnknownScript,
   mayForbidTime,
   refusal,
+  timeOfMiss,
 } from './refusals';
 
 /** A connection goes when the last limiter that holds it is closed or collected. */
@@ -62,6 +63,8 @@ export class Connection {
   /** Set once the server has refused keys of several slots. */
   hasSlots = false;
   clock = TIME_CLOCK;
+  /** How far Redis's clock is ahead of the timers'. It is a guess until that proves wrong. */
+  redisLeadMs: number;
   /** The error that made the scripts stop asking for `TIME`. */
   #timeRefusal = '';
   readonly #key: string;
@@ -73,6 +76,7 @@ export class Connection {
     this.codec = codecOf(platform);
     this.timers = platform.timers;
     this.timeoutMs = timeoutMs;
+    this.redisLeadMs = Date.now() - this.timers.now();
     this.presence = destination.isDefault ? DEFAULT_REDIS : { isKnown: true };
     this.transport = destination.open({
       timeoutMs,
@@ -119,7 +123,12 @@ export class Connection {
     if (attempt.tries === MAX_TRIES) return false;
     const next = { ...attempt, withSource: 0, tries: attempt.tries + 1 };
     this.hasSlots ||= isCrossSlot(text);
-    if (isUnknownScript(text)) {
+    const redisTime = timeOfMiss(text);
+    if (redisTime !== undefined) {
+      // Half a millisecond keeps rounding from putting the next guess before that time.
+      this.redisLeadMs = redisTime + 0.5 - this.timers.now();
+      again(next);
+    } else if (isUnknownScript(text)) {
       // One source serves the commands behind it, unless a proxy spreads them over several servers.
       again({ ...next, withSource: attempt.withSource === 0 ? 1 : MAX_CALLS });
     } else if (!attempt.oneKeyPerCommand && (isCrossSlot(text) || isSlotMoving(text) || isForbidden(text))) {

@@ -10,6 +10,7 @@ import { StoreFailure } from '../failure';
 import type { Call } from './call';
 import type { Attempt, Connection } from './connection';
 import type { Batch } from './deadlines';
+import { timeOfMiss } from './refusals';
 
 const isUnsettled = (call: Call) => !call.isSettled;
 
@@ -47,16 +48,18 @@ class Flight implements Receiver {
     this.#attempt = attempt;
     this.#clock = connection.clock;
     this.#unanswered = calls.length;
+    const now = connection.timers.now();
     const { numbers, bytes } = connection.codec.encode(calls, {
       clock: this.#clock,
       withSource: attempt.withSource,
       listsOnly: connection.isCluster,
+      now: now + connection.redisLeadMs,
       oneKeyPerCommand: attempt.oneKeyPerCommand && calls[0].request.group === undefined,
     });
     this.#layout = numbers;
     connection.transport.send(
       bytes,
-      { maxWaitMs: Math.max(0, batch.deadline - connection.timers.now()), isUrgent: batch.isUrgent },
+      { maxWaitMs: Math.max(0, batch.deadline - now), isUrgent: batch.isUrgent },
       this,
     );
   }
@@ -102,8 +105,8 @@ class Flight implements Receiver {
     }
     for (const [text, { kind, calls }] of byText) {
       const again = (next: Attempt) => send(this.#batch, calls.filter(isUnsettled), next);
-      if (kind === COMMAND_ERROR && this.#connection.retries(this.#attempt, this.#clock, text, again))
-        continue;
+      const didNotRun = kind === COMMAND_ERROR || timeOfMiss(text) !== undefined;
+      if (didNotRun && this.#connection.retries(this.#attempt, this.#clock, text, again)) continue;
       const failure =
         kind === OUT_OF_STEP
           ? this.#distrust(server, text)

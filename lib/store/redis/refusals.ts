@@ -17,6 +17,10 @@ export const isForbidden = (text: string) => text.startsWith('NOPERM');
 export const isDemotion = (text: string) => text.includes('READONLY ');
 export const mayForbidTime = (text: string) => MAY_FORBID_TIME.test(text);
 
+/** Redis's time, if a quota's calls were refused since they had the boundaries of another period. */
+export const timeOfMiss = (text: string) =>
+  text.startsWith('CALENDAR ') ? Number(text.slice(9)) : undefined;
+
 export function refusal(server: string, text: string): StoreFailure {
   const isOneKey = /WRONGTYPE|^DAMAGED/.test(text);
   // An unknown command's error repeats its arguments.

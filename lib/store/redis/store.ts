@@ -2,16 +2,25 @@
 
 import { PendingCount } from '../../common/pending-count';
 import { detached } from '../../common/recent';
-import { readDecision } from '../../model/decision';
+import { chargeOf, readDecision, standingOf } from '../../model/decision';
 import type { Change, DecisionRequest, Once, Retirement } from '../../model/request';
-import { firstTry, isCorrection, isDecision, RETIRE, type Request } from '../../model/request';
+import {
+  CLAIM_ALERT,
+  firstTry,
+  isCorrection,
+  isDecision,
+  mayAlert,
+  RESEND_MS,
+  RETIRE,
+  type Request,
+} from '../../model/request';
 import { codecOf } from '../../protocol/codec';
 import { Keys } from '../../protocol/keys';
 import { type Reply, textOf } from '../../protocol/resp';
 import type { Decision } from '../../public';
 import { destinationOf } from '../../transport/destination';
 import type { StoreFailure } from '../failure';
-import type { StoreContext } from '../store';
+import type { AlertWatcher, StoreContext } from '../store';
 import { Batcher } from './batcher';
 import type { Call, Caller } from './call';
 import { refuseClashes } from './clashes';
@@ -19,8 +28,6 @@ import { Connection } from './connection';
 
 /** Markers are retired in rounds, since Redis pays far more for a command than for one more call in it. */
 const RETIREMENT_ROUND_MS = 1000;
-/** A client may have sent a command twice, and the first copy may still be on its way for this long. */
-const RESEND_MS = 3_600_000;
 
 export class RedisStore implements Caller {
   readonly keys: Keys;
@@ -32,6 +39,8 @@ export class RedisStore implements Caller {
   /** Equal for limiters that may, since some destinations do not show which database they lead to. */
   readonly counts: string;
   readonly calls = new PendingCount();
+  /** The calls whose answers have yet to be checked for alerts. */
+  readonly #raising = new PendingCount();
   readonly #batcher: Batcher;
   readonly #retirements: [id: string, Retirement][] = [];
   readonly #leaveKeyspace: () => void;
@@ -62,7 +71,7 @@ export class RedisStore implements Caller {
   change(id: string, request: Change): Promise<number> {
     // In foreign keys each hit has a name, so no change to one can run twice.
     if (request.policy.rule.hasForeignKeys) return this.#send(id, { ...request, once: undefined });
-    if (!isCorrection(request)) return this.#send(id, request);
+    if (!isCorrection(request) && request.operation !== CLAIM_ALERT) return this.#send(id, request);
     // A client may send a command twice, and a second refund would take another call's units.
     const once = request.once ?? (this.connection.transport.resends ? firstTry(request) : undefined);
     if (once === undefined || once.kind === 'receipt') return this.#send(id, request);
@@ -95,13 +104,20 @@ export class RedisStore implements Caller {
   /** Waits for the calls that await Redis, and lets go of the connection. */
   async close(): Promise<void> {
     this.#sendRetirements();
+    await this.#raising.drain();
     await this.calls.drain();
     this.#leaveKeyspace();
     this.connection.release();
   }
 
-  answered({ id, request, resolve }: Call, answer: Float64Array, at: number): void {
-    resolve((isDecision(request) ? readDecision(id, request, answer, at, false) : answer[at]) as never);
+  answered(call: Call, answer: Float64Array, at: number): void {
+    const { id, request, resolve } = call;
+    if (isDecision(request)) {
+      resolve(readDecision(id, request, answer, at, false) as never);
+    } else {
+      if (mayAlert(request)) call.standing = standingOf(request, answer, at);
+      resolve(answer[at] as never);
+    }
     this.#end(request);
   }
 
@@ -142,11 +158,31 @@ export class RedisStore implements Caller {
   #send<Result>(id: string, request: Request): Promise<Result> {
     this.calls.begin();
     if (request.isPrefetch) this.#prefetchCalls++;
-    return new Promise((resolve, reject) => {
-      const call = { caller: this, keys: this.keys, id, request, resolve, reject, isSettled: false };
-      if (request.group) request.group.push(call);
-      else this.#batcher.send(call);
+    let call!: Call;
+    const result = new Promise<Result>((resolve, reject) => {
+      call = { caller: this, keys: this.keys, id, request, resolve, reject, isSettled: false };
     });
+    const { alerts } = this.context.observers;
+    const watched = alerts?.isHeard && mayAlert(request) ? this.#raiseAfter(result, call, alerts) : result;
+    if (request.group) request.group.push(call);
+    else this.#batcher.send(call);
+    return watched;
+  }
+
+  /** The call resolves after its alerts, whose listeners run in its async context. */
+  #raiseAfter<Result>(answer: Promise<Result>, call: Call, alerts: AlertWatcher): Promise<Result> {
+    this.#raising.begin();
+    return answer.then(
+      (result) => {
+        const raising = alerts.raise(call.id, call.request, call.standing ?? chargeOf(result)?.standing);
+        this.#raising.end();
+        return raising ? raising.then(() => result) : result;
+      },
+      (failure) => {
+        this.#raising.end();
+        throw failure;
+      },
+    );
   }
 
   #end({ isPrefetch }: Request): void {

@@ -1,0 +1,8 @@
+-- A quota is one string, whose fields docs/storage.md names. src/rules/quota/ explains them.
+
+local QUOTA = 4
+local QUOTA_MARK, QUOTA_BYTES = 0xC901, 110
+local QUOTA_HEAD, PERIOD_FIELDS = '<HI6I6I6', '<I6I6I6I6I6I6I6'
+-- The fields up to the current period's end, and the three in a row that a charge changes.
+local QUOTA_GUARDED, CHARGED_FIELDS, CHARGED_OFFSET = '<HI6I6I6I6I6I6I6', '<I6I6I6', '14'
+local CREDIT_LIFE_MS = 31622400000
