@@ -1,27 +1,17 @@
 const { blocks } = require('../docs/pages');
 const { inProcess } = require('../support/processes');
-const { startClockProxy } = require('../support/proxy');
-const { startRedis } = require('../support/redis');
-const { open, strictRedis, TestClock } = require('../support/stores');
+const { open, strictRedis, TestClock, useClockedRedis } = require('../support/stores');
 const { startCluster } = require('../support/topologies');
 const { atOnce, inTurn, seeded, until } = require('../support/util');
 const FROZEN = require('../redis/formats/bucket-b1.json');
 
 const KEY = 'sl:b1:api:1000:a';
 const clock = new TestClock();
-let [server, proxy] = [];
-beforeAll(async () => {
-  server = await startRedis();
-  proxy = await startClockProxy(server, clock);
-});
-beforeEach(async () => {
-  clock.set(0);
-  await server.client.flushall();
-});
+const redis = useClockedRedis(clock);
 
 const bucket = (limit, burst, options, seconds = 1) =>
   open(limit, seconds, {
-    ...strictRedis(proxy.url),
+    ...strictRedis(redis.url),
     prefix: undefined,
     name: 'api',
     denyCacheMs: 0,
@@ -34,12 +24,12 @@ const bucket = (limit, burst, options, seconds = 1) =>
 test.each(FROZEN)(
   'format b1: $about',
   async ({ key, value, limit, seconds, options, id, now, decision, after }) => {
-    await server.client.set(key, Buffer.from(value, 'hex'));
+    await redis.client.set(key, Buffer.from(value, 'hex'));
     clock.now = now;
     expect(
       await bucket(limit, undefined, { name: undefined, ...options }, seconds).consume(id),
     ).toMatchObject(decision);
-    expect([await server.client.keys('*'), (await server.client.getBuffer(key)).toString('hex')]).toEqual([
+    expect([await redis.client.keys('*'), (await redis.client.getBuffer(key)).toString('hex')]).toEqual([
       [key],
       after,
     ]);
@@ -59,7 +49,7 @@ test('it is one key of 42 bytes, which lasts until it is full or unblocked and a
     if (random.below(10) === 0) await limiter.refund(decision, call.cost - 1);
     if (random.below(50) === 0) await limiter.block('a', 3);
     const { retryAfterMs } = await limiter.peek('a', { ...call, cost: 100 });
-    const [[, bytes], [, ttl], [, [seconds, micros]]] = await server.client
+    const [[, bytes], [, ttl], [, [seconds, micros]]] = await redis.client
       .multi()
       .strlen(KEY)
       .pttl(KEY)
@@ -69,7 +59,7 @@ test('it is one key of 42 bytes, which lasts until it is full or unblocked and a
     const spareMs = seconds * 1000 + micros / 1000 + ttl - (clock.now + retryAfterMs);
     expect([bytes, spareMs > 0, spareMs < 1200]).toEqual([42, true, true]);
   });
-  expect(await server.client.keys('*')).toEqual([KEY]);
+  expect(await redis.client.keys('*')).toEqual([KEY]);
 });
 
 test.each([
@@ -79,23 +69,21 @@ test.each([
   'a bucket of %d and %d in %d s, which is never full again, has a TTL too',
   async (limit, burst, seconds) => {
     await bucket(limit, burst, {}, seconds).consume('a', { cost: burst });
-    expect(await server.client.pttl(await server.client.randomkey())).toBeGreaterThan(
-      1000 * 365 * 86_400_000,
-    );
+    expect(await redis.client.pttl(await redis.client.randomkey())).toBeGreaterThan(1000 * 365 * 86_400_000);
   },
 );
 
 test("keys go by Redis's own clock, and calls that charge nothing make none", async () => {
-  const limiter = bucket(100, 5, { redis: server.url });
+  const limiter = bucket(100, 5, { redis: redis.server.url });
   await Promise.all([
     limiter.ready(),
     limiter.peek('a'),
     limiter.consume('b', { cost: 6 }),
     limiter.reset('c'),
   ]);
-  expect(await server.client.dbsize()).toBe(0);
+  expect(await redis.client.dbsize()).toBe(0);
   await limiter.consume('a');
-  await until(async () => (await server.client.keys('*')).length === 0);
+  await until(async () => (await redis.client.keys('*')).length === 0);
 });
 
 test("it gains nothing when Redis's clock steps back", async () => {
@@ -114,17 +102,17 @@ test.each([
   ['a text', (client) => client.set(KEY, 'x')],
   ['a text of its size', (client) => client.set(KEY, 'x'.repeat(42))],
 ])('%s in its key is refused and left alone', async (_, put) => {
-  await put(server.client);
-  const [limiter, before] = [bucket(1, 2), await server.client.dumpBuffer(KEY)];
+  await put(redis.client);
+  const [limiter, before] = [bucket(1, 2), await redis.client.dumpBuffer(KEY)];
   for (const method of ['consume', 'peek', 'reset'])
     await expect(limiter[method]('a')).rejects.toMatchObject({ code: 'WRONG_TYPE' });
-  expect([await server.client.dumpBuffer(KEY), (await limiter.consume('b')).allowed]).toEqual([before, true]);
+  expect([await redis.client.dumpBuffer(KEY), (await limiter.consume('b')).allowed]).toEqual([before, true]);
 });
 
 test('reset removes a damaged one', async () => {
   const limiter = bucket(1, 2);
   await limiter.consume('a');
-  await server.client.append(KEY, 'x');
+  await redis.client.append(KEY, 'x');
   await expect(limiter.consume('a')).rejects.toThrow('reset(id) removes it');
   await limiter.reset('a');
   expect((await limiter.consume('a')).count).toBe(1);
@@ -137,7 +125,7 @@ test('the denial cache tells one rate from another', async () => {
 });
 
 test.each([
-  ['one server', () => server.url],
+  ['one server', () => redis.server.url],
   ['a cluster', async () => (await startCluster()).redis],
 ])('four processes that race a group of a log and a bucket on %s pass neither', async (_, start) => {
   const options = strictRedis(await start());

@@ -2,30 +2,20 @@
 
 const assert = require('node:assert');
 const { Model } = require('../support/model');
-const { startClockProxy } = require('../support/proxy');
-const { startRedis } = require('../support/redis');
-const { open, strictRedis, TestClock } = require('../support/stores');
+const { open, strictRedis, TestClock, useClockedRedis } = require('../support/stores');
 const { inTurn, seeded } = require('../support/util');
 
 const [LIMIT, WINDOW_MS] = [100_000, 600_000];
 /** About 460 blocks. */
 const HITS = 9000;
 const clock = new TestClock();
-let [server, proxy] = [];
-beforeAll(async () => {
-  server = await startRedis();
-  proxy = await startClockProxy(server, clock);
-});
-beforeEach(async () => {
-  clock.set(0);
-  await server.client.flushall();
-});
+const redis = useClockedRedis(clock);
 
-const blockCount = async () => server.client.llen(await server.client.randomkey());
+const blockCount = async () => redis.client.llen(await redis.client.randomkey());
 
 /** A log beside its model. Every 200th call checks counts and waits all along the log. */
 function openLog(seed) {
-  const limiter = open(LIMIT, WINDOW_MS / 1000, { ...strictRedis(proxy.url), denyCacheMs: 0 });
+  const limiter = open(LIMIT, WINDOW_MS / 1000, { ...strictRedis(redis.url), denyCacheMs: 0 });
   const [model, random] = [new Model([{ limit: LIMIT, ms: WINDOW_MS }], {}), seeded(seed)];
   let calls = 0;
   async function check() {
@@ -107,10 +97,10 @@ test('no refund rewrites more than one pass of blocks', async () => {
   const log = openLog(3);
   const charges = await inTurn(2 * HITS, log.charge);
   let [written, most] = [0, 0];
-  await server.client.config('RESETSTAT');
+  await redis.client.config('RESETSTAT');
   for (const charge of charges.filter((_, index) => index % 60 >= 20)) {
     await log.refund(charge);
-    const { calls } = await server.commandStats('lset');
+    const { calls } = await redis.server.commandStats('lset');
     [written, most] = [calls, Math.max(most, calls - written)];
   }
   expect(most).toBeGreaterThan(50);

@@ -1,30 +1,21 @@
 // How much room and time a key takes, and that it goes away.
 
 const { startClockProxy } = require('../support/proxy');
-const { startRedis } = require('../support/redis');
-const { open, strictRedis, TestClock } = require('../support/stores');
+const { open, strictRedis, TestClock, useClockedRedis } = require('../support/stores');
 const { admitted, atOnce, inTurn, until } = require('../support/util');
 
 const clock = new TestClock();
-let [server, proxy] = [];
-beforeAll(async () => {
-  server = await startRedis();
-  proxy = await startClockProxy(server, clock);
-});
-beforeEach(async () => {
-  clock.set(0);
-  await server.client.flushall();
-});
+const redis = useClockedRedis(clock);
 
 const make = (limit, seconds, options) =>
-  open(limit, seconds, { ...strictRedis(proxy.url), denyCacheMs: 0, ...options });
-const theKey = async () => (await server.client.keys('*'))[0];
+  open(limit, seconds, { ...strictRedis(redis.url), denyCacheMs: 0, ...options });
+const theKey = async () => (await redis.client.keys('*'))[0];
 async function storedBytes() {
-  const [{ client }, key] = [server, await theKey()];
+  const [{ client }, key] = [redis.server, await theKey()];
   if ((await client.type(key)) === 'string') return client.strlen(key);
   return Buffer.concat(await client.lrangeBuffer(key, 0, -1)).length;
 }
-const memoryUsage = async () => server.client.memory('USAGE', await theKey(), 'SAMPLES', 0);
+const memoryUsage = async () => redis.client.memory('USAGE', await theKey(), 'SAMPLES', 0);
 const everyMs = (count, call, stepMs = 1) =>
   inTurn(count, () => {
     clock.now += stepMs;
@@ -43,9 +34,9 @@ test.each([60, 86_400])(
 test('a flood of consume leaves the key as it was', async () => {
   const limiter = make(5, 60);
   await everyMs(5, () => limiter.consume('a'));
-  const before = await server.client.dumpBuffer(await theKey());
+  const before = await redis.client.dumpBuffer(await theKey());
   await everyMs(2000, () => atOnce(10, () => limiter.consume('a')));
-  expect(await server.client.dumpBuffer(await theKey())).toEqual(before);
+  expect(await redis.client.dumpBuffer(await theKey())).toEqual(before);
 });
 
 test('a flood of isAllowed stops growing the key at 1,005 entries', async () => {
@@ -64,14 +55,14 @@ test.each([
   [1e12, 366 * 86_400, 'string'],
   [1e12, 366 * 86_400, 'list'],
 ])('a counter of %d in %i s stays under 1.5 kB as a %s', async (limit, seconds, type) => {
-  const { url } = await startClockProxy(server, clock, { asCluster: type === 'list' });
+  const { url } = await startClockProxy(redis.server, clock, { asCluster: type === 'list' });
   const limiter = make(limit, seconds, { algorithm: 'counter', redis: url });
   const charge = async () => {
     expect((await limiter.consume('a', { cost: limit / 250 })).allowed).toBe(true);
     return memoryUsage();
   };
   expect(Math.max(...(await everyMs(800, charge, seconds * 5)))).toBeLessThan(1500);
-  expect(await server.client.type(await theKey())).toBe(type);
+  expect(await redis.client.type(await theKey())).toBe(type);
 });
 
 test('a log in steady use does not grow', async () => {
@@ -85,7 +76,7 @@ test('a log in steady use does not grow', async () => {
 test('a long log is a list, and a string again once it is short', async () => {
   const limiter = make(1000, 1);
   const typeAfter = async (count, stepMs) =>
-    (await everyMs(count, () => limiter.consume('a'), stepMs)) && server.client.type(await theKey());
+    (await everyMs(count, () => limiter.consume('a'), stepMs)) && redis.client.type(await theKey());
   expect([await typeAfter(160, 1), await typeAfter(1, 1), await typeAfter(12, 100)]).toEqual([
     'string',
     'list',
@@ -109,10 +100,10 @@ test('no operation scans a log of 20,000 entries', async () => {
   const decisions = await everyMs(19_999, () => limiter.consume('a'));
   // Commands are counted, since time on a busy machine proves nothing. The log has over 1,200 blocks.
   const commandsOf = async (call) => {
-    await server.client.config('RESETSTAT');
+    await redis.client.config('RESETSTAT');
     await call();
-    expect((await server.commandStats('lrange')).calls).toBe(0);
-    return Number(await server.info('total_commands_processed'));
+    expect((await redis.server.commandStats('lrange')).calls).toBe(0);
+    return Number(await redis.server.info('total_commands_processed'));
   };
   const calls = [
     async () => expect(await limiter.consume('a')).toMatchObject({ allowed: true, count: 20_000 }),
@@ -154,7 +145,7 @@ describe('a key outlives its newest hit and its block, by one step of its expiry
     ],
   ])('after %s', async (_, args, act, seconds) => {
     await act(make(...args));
-    const [[, ttl], [, [serverSeconds, micros]]] = await server.client
+    const [[, ttl], [, [serverSeconds, micros]]] = await redis.client
       .multi()
       .pttl(await theKey())
       .time()
@@ -166,14 +157,14 @@ describe('a key outlives its newest hit and its block, by one step of its expiry
 });
 
 test("keys go by Redis's own clock, and calls that change nothing make none", async () => {
-  const limiter = open(1, 0.05, strictRedis(server.url));
+  const limiter = open(1, 0.05, strictRedis(redis.server.url));
   await Promise.all([
     limiter.ready(),
     limiter.peek('a'),
     limiter.consume('a', { cost: 2 }),
     limiter.reset('a'),
   ]);
-  expect(await server.client.dbsize()).toBe(0);
+  expect(await redis.client.dbsize()).toBe(0);
   await limiter.consume('a');
   await until(async () => (await theKey()) === undefined);
 });

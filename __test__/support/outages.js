@@ -24,13 +24,12 @@ async function startLinkedRedis(transport = TRANSPORTS[0]) {
   const Limiter = transport === 'wasm' ? WasmLimiter : RateLimiter;
   // Through a client, a cut link shows only as silence.
   const patience = isOurs ? PATIENT : { timeoutMs: 1000 };
+  const maker = (Class) => (limit, span, options) =>
+    track(new Class(limit, span, { redis, name: 'it', ...patience, ...options }).on('degraded', () => {}));
   return {
     server,
     link,
-    make: (limit, seconds, options) =>
-      track(
-        new Limiter(limit, seconds, { redis, name: 'it', ...patience, ...options }).on('degraded', () => {}),
-      ),
+    make: Object.assign(maker(Limiter), { quota: maker(Limiter.Quota) }),
     async count(seconds, id = 'a', options = { name: 'it' }) {
       const witness = open(0, seconds, { redis: server.url, onStoreError: 'throw', ...PATIENT, ...options });
       return (await witness.peek(id)).count;

@@ -46,10 +46,12 @@ function useStore(setUp) {
   beforeEach(() => {
     base = optionsForTest();
   });
-  return (...args) => {
+  const make = (...args) => {
     const at = Array.isArray(args[0]) ? 1 : 2;
     return track(new Limiter(...args.slice(0, at), { ...base, ...args[at] }));
   };
+  make.quota = (limit, period, options) => track(new Limiter.Quota(limit, period, { ...base, ...options }));
+  return make;
 }
 
 const inMemory = (Limiter, clock) => () => [
@@ -73,6 +75,21 @@ class TestClock {
   set(seconds) {
     this.now = this.origin + Math.round(seconds * 1000);
   }
+}
+
+/** For a file: a Redis that each test finds empty, and the `url` at which its time is the clock's. */
+function useClockedRedis(clock) {
+  const redis = {};
+  beforeAll(async () => {
+    redis.server = await startRedis();
+    redis.client = redis.server.client;
+    redis.url = (await startClockProxy(redis.server, clock)).url;
+  });
+  beforeEach(async () => {
+    clock.set(0);
+    await redis.client.flushall();
+  });
+  return redis;
 }
 
 /** Declares `suite(make, clock)` for memory, wasm and Redis, each at a time that it sets. */
@@ -130,5 +147,6 @@ module.exports = {
   strictRedis,
   TestClock,
   track,
+  useClockedRedis,
   useStore,
 };
