@@ -15,7 +15,7 @@ const RULES = blocks(PAGE, 'text')
   .slice(3);
 const added = (row) =>
   new RegExp(`^\\| ${row}[^|]*\\| \`(.*?)\``, 'm').exec(read(PAGE))[1].replace('\\', '').split(' ');
-const [DENIALS, COMMAND] = [added('`trackDenials`'), added('The command')];
+const [DENIALS, COMMAND] = [added('`trackDenials` or `overrides`'), added('The command')];
 
 async function login(server, rules) {
   await server.client.acl('SETUSER', 'app', 'reset', ...rules);

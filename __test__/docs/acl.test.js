@@ -1,6 +1,7 @@
 // The ACL of docs/operations.md is enough for every call, and needs each of its grants.
 
 const { open: openPermits } = require('../concurrency/support');
+const { alertsOf, openQuota } = require('../quota/support');
 const { startClockProxy } = require('../support/proxy');
 const { startRedis } = require('../support/redis');
 const { open, strictRedis, TestClock } = require('../support/stores');
@@ -104,6 +105,48 @@ test.each([
   const limiter = open(100, 1, { ...asUser({ url }), algorithm: 'bucket', burst: 5 });
   expect(admitted(await inTurn(7, () => limiter.consume('a')))).toBe(5);
   expect((await server.commandStats('setrange')).calls > 0).toBe(isUsed);
+});
+
+test.each([
+  ['with', () => added('A bucket or a quota')],
+  ['without', () => []],
+])('a quota does everything %s its grant', async (_, more) => {
+  await grant(server, [...RULES, ...more()]);
+  await server.client.flushall();
+  const quota = openQuota(4, 'year', { ...asUser({ url: server.url }), name: 'it', alertAt: 0.5 });
+  const alerts = alertsOf(quota);
+  await Promise.all([quota.ready(), quota.setUsage('a', 1), quota.grant('a', 2, { key: 'pay-1' })]);
+  const decisions = await inTurn(7, () => quota.consume('a'));
+  await quota.settle(quota.receipt(decisions[0]), 0);
+  await quota.reset('a');
+  expect([admitted(decisions), alerts.length, (await quota.usage('a')).credits]).toEqual([5, 1, 1]);
+});
+
+describe('for overrides', () => {
+  const grants = added('`trackDenials` or `overrides`');
+  async function openWith(rules) {
+    await grant(server, [...RULES, ...rules]);
+    await server.client.flushall();
+    return open(1, 60, { ...asUser({ url: server.url }), name: `api ${rules}`, overrides: true });
+  }
+  async function useAll(limiter) {
+    await limiter.override('a', 5);
+    return [(await limiter.listOverrides()).length, await limiter.clearOverride('a')];
+  }
+
+  test('is enough', async () => expect(await useAll(await openWith(grants))).toEqual([1, true]));
+
+  test.each(grants)('needs %s', async (needed) => {
+    const limiter = await openWith(grants.filter((rule) => rule !== needed));
+    await expect(useAll(limiter)).rejects.toThrow(/permissions|can't run this command/);
+  });
+
+  test('without any, ready says so, and decisions go on with a warning', async () => {
+    const limiter = await openWith([]);
+    expect(await limiter.consume('a')).toMatchObject({ allowed: true, degraded: false });
+    expect(warnings()).toMatchObject([{ code: 'OVERRIDES' }]);
+    await expect(limiter.ready()).rejects.toThrow(/permissions|can't run this command/);
+  });
 });
 
 describe('for permits', () => {

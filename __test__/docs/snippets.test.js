@@ -8,6 +8,7 @@ const { freePort, run, start } = require('../support/processes');
 const { startRedis } = require('../support/redis');
 const { atOnce, inTurn, root, until, verdicts } = require('../support/util');
 const { HTTP_CHECKS, MIDDLEWARE_CHECKS } = require('./http-checks');
+const { PLAN_CHECKS } = require('./plan-checks');
 const recipes = require('./recipe-checks');
 const { blocks, evaluate, PAGES, read } = require('./pages');
 
@@ -60,6 +61,22 @@ const CHECKS = {
       expect([text, headers['ratelimit-policy']]).toEqual(['49', expect.stringContaining('q=10;w=1')]);
     },
   ],
+  'docs/plans.md': PLAN_CHECKS,
+  'docs/quotas.md': [
+    async (code) => {
+      expect(await evaluate(code, '[decision, usage]')).toMatchObject([
+        { allowed: true, degraded: false },
+        { count: 3, remaining: 249_997 },
+      ]);
+    },
+  ],
+  'docs/overrides.md': [
+    async (code) => {
+      const api = await evaluate(code, 'api');
+      stopLater(() => api.close());
+      expect(await api.consume('acme')).toMatchObject({ limit: 1000, degraded: false });
+    },
+  ],
   'docs/prefetching.md': [
     async (code) => {
       const limiter = await evaluate(code, 'limiter');
@@ -77,11 +94,6 @@ const CHECKS = {
     },
   ],
   'docs/recipes.md': [
-    async function plans(code) {
-      const charge = await evaluate(code, 'charge');
-      expect(verdicts(await atOnce(3, () => charge({ id: 1, plan: 'free' })))).toEqual([true, true, false]);
-      expect(await charge({ id: 1, plan: 'pro' })).toMatchObject({ allowed: true, remaining: 47 });
-    },
     recipes.loginProtection,
     recipes.escalatingBlocks,
     recipes.tokenBudgets,

@@ -3,16 +3,18 @@ const fs = require('node:fs');
 const http = require('node:http');
 const path = require('node:path');
 const { countOf, open: openPermits } = require('../concurrency/support');
+const { periodAround } = require('../quota/periods');
+const { openQuota } = require('../quota/support');
 const { client, statuses } = require('../support/apps');
 const { freePort, start } = require('../support/processes');
 const { startRedis, stoppedRedis } = require('../support/redis');
 const { open, PATIENT } = require('../support/stores');
 const { inTurn, root, tempFolder, until } = require('../support/util');
 
-async function startExample(file, server) {
+async function startExample(file, server, env) {
   const port = await freePort();
   const app = start(process.execPath, [file], {
-    env: { PORT: port, HOST: '127.0.0.1', REDIS_URL: server.url },
+    env: { PORT: port, HOST: '127.0.0.1', REDIS_URL: server.url, ...env },
   });
   await app.says(/Listening/);
   return { app, ask: client(port) };
@@ -139,5 +141,55 @@ describe('the gateway example', () => {
     responses[0].destroy();
     await until(async () => (await countOf(streams, 'ada')) === 4 && (await used(tokens, 'ada')) > 50);
     expect((await chat('ada', 1)).status).toBe(200);
+  });
+});
+
+describe('the SaaS example', () => {
+  let [app, ask, calls] = [];
+  const ADA = { timeZone: 'Europe/London', anchor: '2026-01-31T10:00:00Z' };
+  const as = (user, route) => ask(route, { headers: { 'x-api-key': `demo-${user}` } });
+  const search = async (times, user = 'ada') => statuses(await inTurn(times, () => as(user, '/search')));
+  const usage = async () => JSON.parse((await as('ada', '/usage')).text);
+  const bill = (event, secret = 'secret') =>
+    ask('/billing', {
+      method: 'POST',
+      headers: { 'content-type': 'application/json', 'x-billing-secret': secret },
+      body: JSON.stringify({ id: 'event-1', customer: 'ada', ...event }),
+    });
+  beforeEach(async () => {
+    const server = await startRedis();
+    ({ app, ask } = await startExample('examples/saas.js', server, { BILLING_SECRET: 'secret' }));
+    calls = openQuota(100, 'month', { ...PATIENT, ...ADA, name: 'calls', redis: server.url });
+  });
+
+  test("limits bursts by the plan, at no cost to the quota, and shows the customer's month", async () => {
+    expect([(await search(12)).indexOf(429), (await search(12, 'bob')).indexOf(429)]).toEqual([10, -1]);
+    const [periodStart, periodEnd] = periodAround(Date.now(), 'month', {
+      ...ADA,
+      anchor: Date.parse(ADA.anchor),
+    }).map((time) => new Date(time).toISOString());
+    expect(await usage()).toMatchObject({ limit: 100, count: 10, remaining: 90, periodStart, periodEnd });
+    expect((await as('eve', '/usage')).status).toBe(401);
+  });
+
+  test('mails once at 80%, and ends by itself when told to', async () => {
+    await calls.setUsage('ada', 78);
+    await search(5);
+    app.child.kill('SIGTERM');
+    expect(await app.ended).toEqual([0, null]);
+    expect(app.stdout.match(/Mail.*/g)).toEqual(['Mail to ada: 80 of 100 calls are used']);
+  });
+
+  test('denies until the billing day, and lets a top-up count once and an upgrade at once', async () => {
+    await calls.setUsage('ada', 100);
+    const { status, headers } = await as('ada', '/search');
+    const retryAt = Date.now() + 1000 * headers['retry-after'];
+    expect([status, Math.abs(retryAt - Date.parse((await usage()).periodEnd)) < 30_000]).toEqual([429, true]);
+
+    expect((await bill({ credits: 50 }, 'guess')).status).toBe(401);
+    expect(statuses(await inTurn(2, () => bill({ credits: 2 })))).toEqual([204, 204]);
+    expect(await search(3)).toEqual([200, 200, 429]);
+    await bill({ id: 'event-2', plan: 'business' });
+    expect([await search(1), await usage()]).toMatchObject([[200], { limit: 1_000_000, count: 103 }]);
   });
 });
