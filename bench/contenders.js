@@ -3,10 +3,13 @@
 // their `limiter`, and `countOf(result)`.
 
 const { once } = require('node:events');
+const { idsOf } = require('./ids');
 
 /** Not a limiter: the least that one command a decision can cost. It needs Redis 8.8. */
 const FLOOR = 'INCREX alone (floor)';
 const PREFETCHING = 'sliding-limiter, prefetching';
+const QUOTA = 'sliding-limiter, a quota';
+const PLAN = 'sliding-limiter, a log and a quota';
 const GROUP = 'sliding-limiter, a group of three';
 const AT_ONCE = 'sliding-limiter, three calls at once';
 const IN_TURN = 'sliding-limiter, three calls in turn';
@@ -47,6 +50,46 @@ function ours({ url, cluster, limit, seconds, windows, denyCacheMs, algorithm, b
     call: (id) => limiter.consume(id),
     allowed: (decision) => decision.allowed,
     countOf: (decision) => decision.windows.at(-1).count,
+    limiter,
+  };
+}
+
+/** Monthly plans in 50 zones, each id with an anchor of its own and every tenth with an override. */
+async function quota({ url, limit, idCount }) {
+  const limiter = new (require('..').Quota)(limit, 'month', {
+    redis: url,
+    name: 'calls',
+    alertAt: [0.8, 1],
+    overrides: true,
+  }).on('alert', () => {});
+  const [ids, zones] = [idsOf(idCount), Intl.supportedValuesOf('timeZone').filter((_, at) => at % 8 === 0)];
+  // The anchors lie in the last 20 days, so that no period ends in a trial.
+  const planAt = (at) => ({
+    limit,
+    timeZone: zones[at % 50],
+    anchor: Date.now() - 1000 - (1728e6 * at) / idCount,
+  });
+  const plans = new Map(ids.map((id, at) => [id, planAt(at)]));
+  await Promise.all(ids.filter((_, at) => at % 10 === 0).map((id) => limiter.override(id, 2 * limit)));
+  return {
+    call: (id) => limiter.consume(id, plans.get(id)),
+    allowed: ({ allowed }) => allowed,
+    limiter,
+    plans,
+  };
+}
+
+/** A burst limit and a quota on each call, as a SaaS has them. */
+async function plan(settings) {
+  const RateLimiter = require('..');
+  const [burst, { limiter, plans }] = [ours(settings).limiter, await quota(settings)];
+  return {
+    call: (id) =>
+      RateLimiter.consumeAll([
+        { limiter: burst, id },
+        { limiter, id, ...plans.get(id) },
+      ]),
+    allowed: ({ allowed }) => allowed,
     limiter,
   };
 }
@@ -145,6 +188,8 @@ const CONTENDERS = {
   'sliding-limiter': ours,
   ...through('sliding-limiter', ours),
   [PREFETCHING]: (settings) => ours(settings, undefined, { prefetchMs: settings.prefetchMs }),
+  [QUOTA]: quota,
+  [PLAN]: plan,
   [GROUP]: group,
   [AT_ONCE]: atOnce,
   [IN_TURN]: inTurn,
@@ -154,4 +199,4 @@ const CONTENDERS = {
   [FLOOR]: increx,
 };
 
-module.exports = { AT_ONCE, CONTENDERS, FLOOR, GROUP, IN_TURN, ioredis, PEERS, PREFETCHING };
+module.exports = { AT_ONCE, CONTENDERS, FLOOR, GROUP, IN_TURN, ioredis, PEERS, PLAN, PREFETCHING, QUOTA };

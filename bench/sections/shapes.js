@@ -1,5 +1,6 @@
 // This limiter alone under other kinds of work, against the headline's, in the steady state.
 
+const { PLAN, QUOTA } = require('../contenders');
 const { inTurns, OURS, printTable, ratio, spread, trial, typical } = require('../rounds');
 const { WINDOW_MS } = require('../steady-state');
 
@@ -8,6 +9,17 @@ const BUCKET = { algorithm: 'bucket', showLogs: false };
 const ROWS = [
   { key: 'bucket', title: 'A bucket that refills between calls', work: BUCKET },
   { key: 'draining-bucket', title: 'A bucket that does not', work: { ...BUCKET, limit: 20, burst: 1e9 } },
+  {
+    key: 'quota',
+    title: 'A quota in 50 zones, with 1,000 overrides',
+    work: { name: QUOTA, showLogs: false },
+  },
+  { key: 'plan', title: 'A group of the log and that quota', work: { name: PLAN, showLogs: false } },
+  {
+    key: 'lone-quota',
+    title: 'That quota on 1,000 ids, with 1 in flight',
+    work: { name: QUOTA, showLogs: false, inFlight: 1, idCount: 1000 },
+  },
   { key: 'long-logs', title: 'Logs of about 1,000 hits', work: { idCount: 1000, hitsPerId: 1000 } },
   {
     key: 'two-windows',
@@ -49,6 +61,7 @@ module.exports = async ({ redis, rounds, rows }) => {
       'A second',
       'To the first',
       'Redis CPU, µs',
+      'Script calls',
       'Ids',
       'Denied, %',
       'Live entries',
@@ -58,7 +71,7 @@ module.exports = async ({ redis, rounds, rows }) => {
       title,
       spread(figures.rate),
       toFirst(title, 'rate'),
-      ...['redisMicros', 'ids', 'deniedPercent', 'liveEntries', 'expiredEntries'].map((it) =>
+      ...['redisMicros', 'scriptCalls', 'ids', 'deniedPercent', 'liveEntries', 'expiredEntries'].map((it) =>
         figures[it] ? typical(figures[it]) : '',
       ),
     ]),

@@ -104,9 +104,9 @@ async function logsOf(admin) {
 }
 
 /** For a window that outlasts the trial. Closing gives back what was charged ahead and not used. */
-async function assertCharged({ contender, ids, admitted }, settings) {
+async function assertCharged({ contender, ids, admitted }, name, settings) {
   await contender.limiter.close();
-  const { limiter } = CONTENDERS['sliding-limiter'](settings);
+  const { limiter } = await CONTENDERS[name](settings);
   const decisions = await Promise.all(ids.map((id) => limiter.peek(id)));
   const charged = decisions.reduce((sum, { count }) => sum + count, 0);
   assert.strictEqual(charged, admitted, `Redis holds ${charged} hits for ${admitted} admissions`);
@@ -135,9 +135,10 @@ module.exports = async ({
 }) => {
   const admins = urls.map((url) => new (require('ioredis'))(url));
   await Promise.all(admins.map((admin) => admin.flushall()));
-  const settings = { url: urls[0], limit, seconds, ...more };
+  const settings = { url: urls[0], limit, seconds, idCount, ...more };
   const contender = await CONTENDERS[name](settings);
-  const isSteady = seconds * 1000 === WINDOW_MS;
+  const isQuota = contender.limiter?.period !== undefined;
+  const isSteady = seconds * 1000 === WINDOW_MS && !isQuota;
   const watchedCount = contender.limiter && isSteady ? WATCHED : 0;
   const load = new Load(contender, { inFlight, idCount, isZipf, yields, watchedCount });
 
@@ -172,7 +173,7 @@ module.exports = async ({
     assert.strictEqual(contender.limiter.stats().degraded, 0, 'decisions were degraded');
     if (more.algorithm === 'bucket') load.assertRefill(limit);
     else if (isSteady) load.assertCounts(more.windows ? undefined : limit);
-    else await assertCharged(load, settings);
+    else await assertCharged(load, name, settings);
   }
   return { ...figures, ...logs, ids: load.ids.length };
 };
