@@ -31,7 +31,7 @@ if ruleBits > 1 then
   if ruleBits >= 4 then
     --#include rules/quota/guard.lua
   end
-  if ruleBits % 2 == 0 and not left then
+  if ruleBits % 2 == 0 and not left and not held then
     return reply
   end
 end
@@ -46,6 +46,14 @@ end
 --#include rules/log/guard.lua
 --#include rules/log/write.lua
 --#include rules/log/guard-all.lua
+
+for index, planned in pairs(held) do
+  if groupsFit then
+    left[index], reply[index] = nil, write(KEYS[index], planned[1], planned[2], planned[3]) or reply[index]
+  else
+    left[index] = planned[4]
+  end
+end
 
 if not next(left) then
   return reply

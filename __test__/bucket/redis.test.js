@@ -1,3 +1,4 @@
+const { consumeAll } = require('sliding-limiter');
 const { blocks } = require('../docs/pages');
 const { inProcess } = require('../support/processes');
 const { open, strictRedis, TestClock, useClockedRedis } = require('../support/stores');
@@ -106,6 +107,9 @@ test.each([
   const [limiter, before] = [bucket(1, 2), await redis.client.dumpBuffer(KEY)];
   for (const method of ['consume', 'peek', 'reset'])
     await expect(limiter[method]('a')).rejects.toMatchObject({ code: 'WRONG_TYPE' });
+  await expect(consumeAll(['a', 'c'].map((id) => ({ limiter, id })))).rejects.toMatchObject({
+    code: 'WRONG_TYPE',
+  });
   expect([await redis.client.dumpBuffer(KEY), (await limiter.consume('b')).allowed]).toEqual([before, true]);
 });
 

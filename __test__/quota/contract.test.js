@@ -226,6 +226,27 @@ onEveryClock((make, clock) => {
     expect(await Promise.all(limiters.map(async (one) => (await one.peek('a')).count))).toEqual([2, 2, 2]);
   });
 
+  test.each(['the quota', 'the log', 'the bucket'])(
+    'groups in turn stop whole when %s is full',
+    async (full) => {
+      const room = (name) => (name === full ? 4 : 50);
+      const quota = monthly(room('the quota') - 2);
+      await quota.grant('a', 2);
+      const bucket = make(1, 600, { algorithm: 'bucket', burst: room('the bucket') });
+      const limiters = [quota, make(room('the log'), 600), bucket];
+      for (const members of [limiters, [quota, bucket]]) {
+        const entries = members.map((limiter) => ({ limiter, id: 'a' }));
+        await inTurn(members === limiters ? 6 : 1, () => {
+          clock.now++;
+          return bucket.constructor.consumeAll(entries);
+        });
+      }
+      const counts = await Promise.all(limiters.map(async (one) => (await one.peek('a')).count));
+      expect(counts).toEqual(full === 'the log' ? [5, 4, 5] : [4, 4, 4]);
+      expect((await quota.usage('a')).credits).toBe(full === 'the quota' ? 0 : 2);
+    },
+  );
+
   test('a grant lets a waiter in, and a cost that can never fit is refused', async () => {
     const quota = monthly(1);
     await quota.consume('a');

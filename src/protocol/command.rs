@@ -231,10 +231,7 @@ fn read_calls<'a>(numbers: &[f64], keys: &'a [u8]) -> (Vec<Call>, Vec<Account<'a
 }
 
 fn write_guards(settings: Settings, nonce: u64, accounts: &mut [Account], out: &mut Vec<u8>) {
-    // Only the log's guard can hold a write back until the rest of a group is known to fit.
-    let is_log = |account: &Account| account.guard.rule == Rule::Log;
-    let is_guardable =
-        |account: &Account| is_log(account) && matches!(account.guard.mode, Mode::Some | Mode::All);
+    let is_guardable = |account: &Account| matches!(account.guard.mode, Mode::Some | Mode::All);
     let are_groups_guarded = accounts
         .iter()
         .all(|account| !account.is_grouped || is_guardable(account));

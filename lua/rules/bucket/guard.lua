@@ -40,7 +40,11 @@ while last < accountCount do
       local bytes = pack(BUCKET_FIELDS, BUCKET_MARK, generation, since, 0, now, rate, count, parts)
       local deadline = now + (count * span - parts) / rate
       deadline = deadline - deadline % BUCKET_STEP_MS
-      if oldDeadline and deadline == oldDeadline - oldDeadline % BUCKET_STEP_MS then
+      if mode == GROUPED then
+        -- MGET shows a key of another type as missing.
+        isDone, held = value or not try('LINDEX', keys[index], '0'), held or {}
+        held[index] = isDone and { SET, bytes, math.min(deadline + BUCKET_STEP_MS, LAST_DEADLINE), value or true } or nil
+      elseif oldDeadline and deadline == oldDeadline - oldDeadline % BUCKET_STEP_MS then
         -- It costs half as much as SET. If an ACL forbids it, the general code takes over.
         isDone = try('SETRANGE', keys[index], '0', bytes) == BUCKET_BYTES
       else
@@ -56,7 +60,7 @@ while last < accountCount do
       isDone = not try('LINDEX', keys[index], '0')
     end
     if not isDone then
-      left = left or {}
+      left, groupsFit = left or {}, groupsFit and mode ~= GROUPED
       left[index] = value or true
     end
   end

@@ -1,4 +1,4 @@
--- The second step for logs: guards each one that is left, and writes what fits.
+-- The second step for logs: guards each one that is left, and writes what fits or holds it for its group.
 
 left, held = left or {}, held or {}
 local last, position = 0, GUARDS_START
@@ -27,12 +27,4 @@ while last < accountCount do
     end
   end
   last, position = last + keyCount, windowsAt + windowBytes
-end
-
-for index, planned in pairs(held) do
-  if groupsFit then
-    left[index], reply[index] = nil, write(KEYS[index], planned[1], planned[2], planned[3]) or reply[index]
-  else
-    left[index] = planned[4]
-  end
 end

@@ -25,14 +25,19 @@ while last < accountCount do
           spent = charged > room and charged - room or 0
         end
         if isDone and charged > 0 then
-          -- If an ACL forbids this, the general code takes over.
           local bytes = pack(CHARGED_FIELDS, credits - spent, count + charged, paid + spent)
-          isDone = try('SETRANGE', keys[index], CHARGED_OFFSET, bytes) == QUOTA_BYTES
+          if mode == GROUPED then
+            held = held or {}
+            held[index] = { SET, value:sub(1, CHARGED_OFFSET) .. bytes .. value:sub(CHARGED_END), false, value }
+          else
+            -- If an ACL forbids this, the general code takes over.
+            isDone = try('SETRANGE', keys[index], CHARGED_OFFSET, bytes) == QUOTA_BYTES
+          end
         end
       end
     end
     if not isDone then
-      left = left or {}
+      left, groupsFit = left or {}, groupsFit and mode ~= GROUPED
       left[index] = value or true
     end
   end
