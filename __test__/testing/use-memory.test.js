@@ -125,3 +125,16 @@ test.each([1, 2])('an app that each test builds anew has its routes apart, time 
   const responses = await inTurn(3, (index) => app.request(index < 2 ? '/a' : '/b'));
   expect([responses.map(({ status }) => status), warnings()]).toEqual([[200, 429, 200], []]);
 });
+
+test('quotas of one name share credits, grants and overrides, until resetAll', async () => {
+  const [one, other] = [0, 1].map(
+    () => new RateLimiter.Quota(1, 'month', { name: 'calls', overrides: true }),
+  );
+  await Promise.all([one.grant('a', 5, { key: 'pay-1' }), one.override('a', 10)]);
+  expect([await other.grant('a', 5, { key: 'pay-1' }), (await other.usage('a')).remaining]).toEqual([
+    false,
+    15,
+  ]);
+  resetAll();
+  expect([await other.grant('a', 5, { key: 'pay-1' }), (await one.usage('a')).remaining]).toEqual([true, 6]);
+});

@@ -1,6 +1,7 @@
 // The middleware of Express and Fastify, which both answer through Node's response and go on by a callback.
 
 import type { IncomingMessage } from 'node:http';
+import { late } from '../common/late';
 import Limiter from '../entries/index';
 import { hasHungUp } from '../http/connection';
 import type { Corrections } from '../http/corrections';
@@ -83,12 +84,13 @@ export function rateMiddleware<Request extends object, Response, Next extends ()
   return (request, response, next) => void handle(request, response, next);
 }
 
+const permitGate = late<typeof import('../http/permit-gate')>(() => require('../http/permit-gate'));
+
 export function permitMiddleware<Request extends LimitedRequest, Response, Next extends () => void, OnDenied>(
   framework: NodeFramework<Request, Response, Next, OnDenied>,
   options: PermitOptions<Request> & { onDenied?: OnDenied },
 ) {
-  // Loaded here, so that only programs that use it load it.
-  const { PermitGate }: typeof import('../http/permit-gate') = require('../http/permit-gate');
+  const { PermitGate } = permitGate();
   const gate = new PermitGate(Limiter.ConcurrencyLimiter, options, framework);
 
   async function handle(request: Request, response: Response, next: Next): Promise<void> {

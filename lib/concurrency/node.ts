@@ -1,8 +1,10 @@
+import { late } from '../common/late';
 import { node } from '../platform/node';
 import { concurrencyLimiterOn } from './limiter';
 
-// The Redis side is loaded by the first limiter that needs it.
-export const ConcurrencyLimiter = concurrencyLimiterOn(node, (context) => {
-  const { RedisPermits }: typeof import('./redis') = require('./redis');
-  return new RedisPermits(context);
-});
+const redis = late<typeof import('./redis')>(() => require('./redis'));
+
+export const ConcurrencyLimiter = concurrencyLimiterOn(
+  node,
+  (context) => new (redis().RedisPermits)(context),
+);

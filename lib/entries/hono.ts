@@ -1,9 +1,14 @@
 import { honoMiddleware, type RateLimitMiddleware, type RateLimitOptions } from '../adapters/hono';
 import type { ConcurrencyLimitOptions, ConcurrencyMiddleware } from '../adapters/hono-concurrency';
+import { late } from '../common/late';
 import Limiter from './index';
 
 export { addressKey } from '../http/address';
 export type { ConcurrencyLimitOptions, RateLimitOptions };
+
+const adapter = late<typeof import('../adapters/hono-concurrency')>(() =>
+  require('../adapters/hono-concurrency'),
+);
 
 /** Middleware for Hono. Its `limiter` has the events, `stats` and `reset`. */
 export function rateLimit(options: RateLimitOptions): RateLimitMiddleware {
@@ -12,7 +17,5 @@ export function rateLimit(options: RateLimitOptions): RateLimitMiddleware {
 
 /** Bounds the requests that each client has under way. A permit is freed however its response ends. */
 export function concurrencyLimit(options: ConcurrencyLimitOptions): ConcurrencyMiddleware {
-  // Loaded here, so that only programs that use it load it.
-  const adapter: typeof import('../adapters/hono-concurrency') = require('../adapters/hono-concurrency');
-  return adapter.honoConcurrency(Limiter.ConcurrencyLimiter, options);
+  return adapter().honoConcurrency(Limiter.ConcurrencyLimiter, options);
 }

@@ -1,4 +1,5 @@
 import { RateLimiterError } from '../common/errors';
+import { late } from '../common/late';
 import { Limiter, type Runtime } from '../limiter/limiter';
 import { readPolicy } from '../limiter/settings';
 import { node } from '../platform/node';
@@ -6,24 +7,28 @@ import type { RateLimiter as Public } from '../public';
 import { openMemory } from '../store/memory/open';
 import { testMode } from '../store/memory/sharing';
 
-// The Redis side is loaded by the first limiter that needs it.
+const redis = late<typeof import('../store/redis/open')>(() => require('../store/redis/open'));
+const prefetcher = late<typeof import('../store/prefetch/prefetcher')>(() =>
+  require('../store/prefetch/prefetcher'),
+);
+const tracker = late<typeof import('../denials/tracker')>(() => require('../denials/tracker'));
+const overrides = late<typeof import('../store/overrides/open')>(() => require('../store/overrides/open'));
+const codec = late<typeof import('../protocol/codec')>(() => require('../protocol/codec'));
+const concurrency = late<typeof import('../concurrency/node')>(() => require('../concurrency/node'));
+const quota = late<typeof import('../limiter/quota')>(() => require('../limiter/quota'));
+
 const runtime: Runtime = {
   platform: node,
   openBackend(context) {
-    if (context.policy.store === 'redis' && !testMode()) {
-      const { openRedis }: typeof import('../store/redis/open') = require('../store/redis/open');
-      return openRedis(context, () => require('../store/prefetch/prefetcher').withPrefetching);
-    }
+    if (context.policy.store === 'redis' && !testMode())
+      return redis().openRedis(context, () => prefetcher().withPrefetching);
     const backend = openMemory(context);
     backend.ready();
     return backend;
   },
-  loadDenialTracker: () => require('../denials/tracker').DenialTracker,
-  loadOverrides: () => require('../store/overrides/open').withOverrides,
-  hash(text) {
-    const { codecOf }: typeof import('../protocol/codec') = require('../protocol/codec');
-    return codecOf(node).hash(text);
-  },
+  loadDenialTracker: () => tracker().DenialTracker,
+  loadOverrides: () => overrides().withOverrides,
+  hash: (text) => codec().codecOf(node).hash(text),
 };
 
 class RateLimiter extends Limiter {
@@ -47,8 +52,8 @@ function exportLazily(name: string, load: () => unknown): void {
   });
 }
 
-exportLazily('ConcurrencyLimiter', () => require('../concurrency/node').ConcurrencyLimiter);
-exportLazily('Quota', () => require('../limiter/quota').quotaOn(runtime));
+exportLazily('ConcurrencyLimiter', () => concurrency().ConcurrencyLimiter);
+exportLazily('Quota', () => quota().quotaOn(runtime));
 
 const checked: typeof Public = RateLimiter;
 export = checked;

@@ -4,12 +4,16 @@ import * as hooks from 'node:async_hooks';
 import { channel } from 'node:diagnostics_channel';
 import { loadAddon } from '../addon';
 import { RateLimiterError } from '../common/errors';
+import { late } from '../common/late';
 import { timers } from '../common/node-timers';
 import { NativeEngine } from '../engine/native-engine';
 import type { Platform } from './platform';
 import { beforeExit, contextCapturer } from './process';
 
-const loadPortable = (): Platform => require('./portable').portable;
+const wasm = late<typeof import('./portable')>(() => require('./portable'));
+const targets = late<typeof import('../transport/target')>(() => require('../transport/target'));
+const native = late<typeof import('../transport/native')>(() => require('../transport/native'));
+const places = late<typeof import('../transport/place')>(() => require('../transport/place'));
 
 export const node: Platform = {
   timers,
@@ -17,21 +21,23 @@ export const node: Platform = {
   openEngine(settings) {
     const addon = loadAddon();
     return addon instanceof RateLimiterError
-      ? loadPortable().openEngine(settings)
+      ? wasm().portable.openEngine(settings)
       : new NativeEngine(addon, settings);
   },
 
   openCodec() {
     const addon = loadAddon();
-    return addon instanceof RateLimiterError ? loadPortable().openCodec() : addon.runCodec;
+    return addon instanceof RateLimiterError ? wasm().portable.openCodec() : addon.runCodec;
   },
 
   nativeDestination(option) {
     const addon = loadAddon();
     if (addon instanceof RateLimiterError) throw addon;
-    const { readTarget, targetKey }: typeof import('../transport/target') = require('../transport/target');
-    const { NativeTransport }: typeof import('../transport/native') = require('../transport/native');
-    const { placeOfTarget }: typeof import('../transport/place') = require('../transport/place');
+    const [{ readTarget, targetKey }, { NativeTransport }, { placeOfTarget }] = [
+      targets(),
+      native(),
+      places(),
+    ];
     const target = readTarget(option);
     return {
       key: targetKey(target),
