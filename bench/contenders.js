@@ -1,5 +1,5 @@
 // Each limiter, set up as its own docs advise. `open({ url, cluster, limit, seconds })` resolves to
-// `call(id)` and `allowed(result)`. A rejection that is no Error is a result too. Ours also give
+// `call(id, index)` and `allowed(result)`. A rejection that is no Error is a result too. Ours also give
 // their `limiter`, and `countOf(result)`.
 
 const { once } = require('node:events');
@@ -69,10 +69,10 @@ async function quota({ url, limit, idCount }) {
     timeZone: zones[at % 50],
     anchor: Date.now() - 1000 - (1728e6 * at) / idCount,
   });
-  const plans = new Map(ids.map((id, at) => [id, planAt(at)]));
+  const plans = ids.map((_, at) => planAt(at));
   await Promise.all(ids.filter((_, at) => at % 10 === 0).map((id) => limiter.override(id, 2 * limit)));
   return {
-    call: (id) => limiter.consume(id, plans.get(id)),
+    call: (id, index) => limiter.consume(id, plans[index]),
     allowed: ({ allowed }) => allowed,
     limiter,
     plans,
@@ -84,10 +84,10 @@ async function plan(settings) {
   const RateLimiter = require('..');
   const [burst, { limiter, plans }] = [ours(settings).limiter, await quota(settings)];
   return {
-    call: (id) =>
+    call: (id, index) =>
       RateLimiter.consumeAll([
         { limiter: burst, id },
-        { limiter, id, ...plans.get(id) },
+        { limiter, id, ...plans[index] },
       ]),
     allowed: ({ allowed }) => allowed,
     limiter,

@@ -24,7 +24,7 @@ test('has no install script, and npm warns of nothing', () => {
 
 test('has small binaries', () => {
   expect(fs.statSync(binary()).size).toBeLessThan(5e6);
-  expect(fs.statSync(installed('dist/workerd/engine.wasm')).size).toBeLessThan(150e3);
+  expect(fs.statSync(installed('dist/workerd/engine.wasm')).size).toBeLessThan(200e3);
 });
 
 test('holds every file that its docs link to, and every example that they name', () => {

@@ -45,7 +45,7 @@ class Load {
         const readingBefore = readings.length - 1;
         let result;
         try {
-          result = await call(ids[index]);
+          result = await call(ids[index], index);
         } catch (thrown) {
           if (thrown instanceof Error) throw thrown;
           result = thrown;

@@ -74,15 +74,17 @@ let calendarCount = 0;
 
 export function calendarOf(periodMs: number, timeZone: unknown, anchor: unknown): Calendar {
   const anchorKey = withoutDate(anchor);
-  const known = calendars.get(periodMs)?.get(timeZone)?.get(anchorKey);
+  // A small integer is a much faster key.
+  const days = (periodMs / DAY_MS) | 0;
+  const known = calendars.get(days)?.get(timeZone)?.get(anchorKey);
   if (known) return known;
 
   const zone = Zone.named(timeZone);
   const calendar = new ZonedCalendar(periodMs, zone, readAnchor(anchor));
   if (++calendarCount % REMEMBERED_CALENDARS === 0) calendars.clear();
-  const byZone = calendars.get(periodMs) ?? new Map();
+  const byZone = calendars.get(days) ?? new Map();
   const byAnchor = byZone.get(timeZone) ?? new Map();
   byAnchor.set(typeof anchorKey === 'string' ? detached(anchorKey) : anchorKey, calendar);
-  calendars.set(periodMs, byZone.set(timeZone && zone.name, byAnchor));
+  calendars.set(days, byZone.set(timeZone && zone.name, byAnchor));
   return calendar;
 }

@@ -66,8 +66,7 @@ export class MemoryTable {
   }
 
   /** The answer is at `ANSWER`, until the next call. */
-  apply(id: string, request: Request): Float64Array {
-    const now = this.clock.now();
+  apply(id: string, request: Request, now = this.clock.now()): Float64Array {
     const engine = this.#engine ?? this.open();
     engine.writeId(id);
     const { numbers } = engine;

@@ -33,8 +33,9 @@ export class CopyingStart implements OutageStart {
   noteDecision(id: string, request: DecisionRequest, decision: Decision): boolean {
     const { standing, blockedMs } = chargeOf(decision);
     if (!standing) return false;
-    this.#redisLeadMs = standing.now - this.#lastKnown.clock.now();
-    this.#lastKnown.apply(id, restoring(request, standing, blockedMs, this.#redisLeadMs));
+    const now = this.#lastKnown.clock.now();
+    this.#redisLeadMs = standing.now - now;
+    this.#lastKnown.apply(id, restoring(request, standing, blockedMs, this.#redisLeadMs), now);
     return true;
   }
 
