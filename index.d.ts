@@ -271,9 +271,9 @@ declare namespace RateLimiter {
     /** When a quota's periods start. */
     export interface Calendar {
         /** An IANA name. Default `'UTC'`. */
-        timeZone?: string | undefined;
+        timeZone?: string | null | undefined;
         /** Periods start on its local day and time of day. Default: midnight, on Monday, the 1st or 1 January. */
-        anchor?: Date | number | string | undefined;
+        anchor?: Date | number | string | null | undefined;
     }
     /** One customer's terms. What it leaves out is the quota's own. */
     export interface Plan extends Calendar {
@@ -329,7 +329,7 @@ declare namespace RateLimiter {
         grant(id: unknown, credits: Numeric, options?: {
             key?: string | number | bigint;
         }): Promise<boolean>;
-        /** Starts a new period at a count of 0, and lifts the block. Credits stay, unless `credits` is true. */
+        /** Forgets the current period's count and dates, and lifts the block. Credits stay, unless `credits` is true. */
         reset(id: unknown, options?: {
             credits?: boolean | undefined;
         }): Promise<void>;

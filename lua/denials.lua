@@ -9,17 +9,9 @@
 
 local SLICE_MS, SLICES, KEPT, MAX_IDS = 300000, 12, 500, 1000
 
-local key, slice, refusal = KEYS[1], math.floor(now / SLICE_MS), nil
+--#include common/on-key.lua
 
--- A refusal goes in the reply, since as an error it would pass for a refused clock. Nothing runs after it.
-local function run(name, ...)
-  local result = refusal and {} or redis.pcall(name, key, ...)
-  if type(result) == 'table' and result.err then
-    refusal = result.err .. ' (on ' .. name .. ')'
-    return {}
-  end
-  return result
-end
+local slice = math.floor(now / SLICE_MS)
 
 local function add(entries, id, weight, denials)
   local entry = entries[id] or { 0, 0 }

@@ -10,17 +10,7 @@
 
 local MAX_OVERRIDES, LONGEST_LIFE_MS = 10000, 31622400000
 
-local key, refusal = KEYS[1], nil
-
--- A refusal goes in the reply, since as an error it would pass for a refused clock. Nothing runs after it.
-local function run(name, ...)
-  local result = refusal and {} or redis.pcall(name, key, ...)
-  if type(result) == 'table' and result.err then
-    refusal = result.err .. ' (on ' .. name .. ')'
-    return {}
-  end
-  return result
-end
+--#include common/on-key.lua
 
 local function write(...)
   if tonumber(run('HSET', ...)) then

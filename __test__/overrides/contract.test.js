@@ -56,6 +56,14 @@ onEveryClock((make, clock) => {
     expect(await waiting).toMatchObject({ count: 5 });
   });
 
+  test("spares a quota's credits in the settlement of an earlier call", async () => {
+    const quota = make.quota(100, 'day', ON);
+    const estimate = await quota.consume('a', { cost: 10 });
+    await Promise.all([quota.grant('a', 500), quota.override('a', 10_000)]);
+    await quota.settle(estimate, 300);
+    expect(await quota.usage('a')).toMatchObject({ count: 300, credits: 500 });
+  });
+
   test('keeps ids apart that differ in any way, and outlasts a reset', async () => {
     const limiter = make(100, 60, ON);
     const ids = ['', '"', 'windows', '\ud800', '\ud801', '{a}', 'é'.repeat(1000), '__proto__'];

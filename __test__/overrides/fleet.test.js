@@ -137,6 +137,11 @@ describe('on one server', () => {
     expect(await limiter.listOverrides()).toEqual([]);
   });
 
+  test('the command refuses the hash of an id, which no decision would look up', async () => {
+    const { code, stderr } = await cli('override', `#${'a'.repeat(43)}`, '5');
+    expect([code, stderr]).toEqual([2, expect.stringContaining('the id itself')]);
+  });
+
   test.each([
     [['5'], 2, 'so give 2 limits'],
     [['5', '6', '--clear'], 2, 'either a limit or --clear'],

@@ -89,7 +89,7 @@ test.each([
   [{ timeZone: 'BST' }, 'an IANA name'],
   [{ timeZone: '+02:00' }, 'an IANA name'],
   [{ timeZone: '' }, 'an IANA name'],
-  [{ timeZone: null }, 'an IANA name'],
+  [{ timeZone: 2 }, 'an IANA name'],
   [{ anchor: '2026-01-31' }, 'an offset'],
   [{ anchor: '2026-01-31T10:00' }, 'an offset'],
   [{ anchor: '2026-02-30T10:00Z' }, 'anchor'],

@@ -56,7 +56,7 @@ test('grant needs to know which quota is meant', async () => {
     code: 1,
     stderr: expect.stringContaining('--window month'),
   });
-  await json('grant', 'ada', '5', '--name=calls', '--window=month');
+  expect((await cli('grant', 'ada', '5', '--name=calls', '--window=month')).stderr).toContain('had no keys');
   await monthly({ name: 'tokens' }).consume('bob');
   expect(await cli('grant', 'ada', '5')).toMatchObject({
     code: 2,

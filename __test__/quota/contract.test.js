@@ -153,6 +153,28 @@ onEveryClock((make, clock) => {
       expect(admitted(decisions)).toBeLessThanOrEqual(5);
     });
 
+    test('earns half a period at most, however often the zone is switched', async () => {
+      const quota = daily(1);
+      goTo('03-01T00:00');
+      let periods = 0;
+      for (; clock.now < in2100('03-21T00:00'); periods++)
+        clock.now += (await quota.consume('a', { timeZone: periods % 2 ? 'Etc/GMT-12' : null })).resetMs;
+      expect(periods).toBeLessThanOrEqual(21);
+    });
+
+    test('leaves the previous period for its invoice after a reset', async () => {
+      const quota = monthly(100);
+      await quota.consume('a', { cost: 70 });
+      goTo('04-10T00:00');
+      await quota.consume('a');
+      await quota.reset('a');
+      await quota.consume('a', { anchor: clock.now });
+      expect(await quota.usage('a')).toMatchObject({
+        periodStart: date('04-10T00:00'),
+        previous: { count: 70 },
+      });
+    });
+
     test('applies at once after a reset, which keeps the credits unless told', async () => {
       const quota = monthly(5);
       await quota.grant('a', 7);

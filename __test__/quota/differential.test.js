@@ -30,15 +30,15 @@ async function runSeed(make, clock, seed) {
       remaining,
       resetMs: periodEnd - clock.now,
     });
-    if (charged) charges.push({ decision, charged, cost, time: clock.now });
+    if (charged) charges.push({ decision, charged, cost, limit: plan.limit, time: clock.now });
   }
 
   async function correct(units) {
-    const [{ decision, charged, cost }] = charges.splice(below(charges.length), 1);
+    const [{ decision, charged, cost, limit }] = charges.splice(below(charges.length), 1);
     if (below(2) === 0)
       return expect(await quota.refund(decision, units)).toBe(model.refund(charged, Math.min(cost, units)));
     expect(await quota.settle(decision, units)).toBe(true);
-    if (units > cost) model.charge(charged, units - cost);
+    if (units > cost) model.overdraw(charged, units - cost, limit);
     else model.refund(charged, cost - units);
   }
 

@@ -23,11 +23,16 @@ class QuotaModel {
     const last = this.#periods.at(-1);
     if (last?.end > this.clock.now) return last;
     let [start, end] = periodAround(this.clock.now, this.period, plan);
+    const endAfter = (time) => periodAround(time, this.period, plan)[1];
+    // How far changes of calendar have brought the periods forward.
+    let gain = 0;
     if (last && last.end + 2 * this.ms > this.clock.now) {
-      if (end < last.end + this.ms / 2) [, end] = periodAround(end, this.period, plan);
+      const gainIfUntil = (time) => Math.max(0, last.gain + last.nextEnd - time);
+      if (end < last.end + this.ms / 2 || gainIfUntil(end) > this.ms / 2) end = endAfter(end);
       if (start < last.end + this.ms / 2) start = last.end;
+      gain = Math.min(gainIfUntil(end), this.ms / 2);
     }
-    return { start, end, count: 0, paid: 0 };
+    return { start, end, nextEnd: endAfter(end), gain, count: 0, paid: 0 };
   }
 
   #open(plan) {
@@ -66,6 +71,12 @@ class QuotaModel {
       period.paid + paid,
       this.credits - paid,
     ];
+  }
+
+  /** `limit` is that of the call which is settled. */
+  overdraw(period, units, limit) {
+    if (period.end > this.clock.now) period.limit = Math.max(period.limit, limit);
+    this.charge(period, units);
   }
 
   refund(period, units) {

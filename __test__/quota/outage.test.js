@@ -63,6 +63,16 @@ test('the fallback admits what was left of the limit and the credits, which the 
   expect(await witness.usage('a')).toMatchObject({ count: 104, credits: 0 });
 });
 
+test('an upgrade in an outage spares the credits, and the ration includes those', async () => {
+  const { redis, quota, witness, mend } = await setUp();
+  await quota.consume('a', { cost: 100 });
+  await quota.grant('a', 200);
+  await redis.cut(quota);
+  expect([await flood(quota), await flood(quota, { limit: 50_000 })]).toEqual([30, 60]);
+  await mend();
+  expect(await witness.usage('a')).toMatchObject({ count: 190, credits: 170 });
+});
+
 test("an id that Redis has never seen gets its plan's period from the write", async () => {
   const { redis, quota, witness, mend } = await setUp();
   const plan = { limit: 50, timeZone: 'Asia/Tokyo', anchor: Date.now() - 3 * DAY_MS };

@@ -7,7 +7,6 @@ import { requireFeature } from '../model/rule';
 import type { Calendar, CallOptions, Decision, RateLimiter } from '../public';
 import { cappedLimit } from './host-values';
 import { isOutageDenial } from './limiters';
-import type { RequestCalendar } from './options';
 import { type GateOptions, METERING, type Metering } from './options';
 
 export interface Meter<Request, Response> extends Metering<Request, Response> {
@@ -54,12 +53,12 @@ export function callLimit(limit: CallOptions['limit'] | null): CallOptions['limi
   return Array.isArray(limit) ? limit.map(cappedLimit) : cappedLimit(limit ?? undefined);
 }
 
-/** A database has null where a customer has no zone or anchor. */
-export function callCalendar(given: RequestCalendar | null | undefined): Calendar | undefined {
+/** Any other fields are ignored, so it may be a whole subscription. */
+export function callCalendar(given: Calendar | null | undefined): Calendar | undefined {
   if (given === undefined || given === null) return undefined;
   if (typeof given !== 'object')
     throw invalid("calendarFor's result", given, 'an object with timeZone and anchor');
-  return { timeZone: given.timeZone ?? undefined, anchor: given.anchor ?? undefined };
+  return { timeZone: given.timeZone, anchor: given.anchor };
 }
 
 /** The entry that speaks for all: the denial with the longest wait, else the one with the least share left. */

@@ -6,9 +6,6 @@ import { LIMIT_OPTIONS, type LimitOptions } from './limiters';
 
 export type MaybePromise<Value> = Value | PromiseLike<Value>;
 
-/** Any other fields are ignored, so it may be a whole subscription. */
-export type RequestCalendar = { [Field in keyof Calendar]: Calendar[Field] | null };
-
 /** What one limit asks about a request. */
 export interface Metering<Request, Response> {
   /** Whom to count. Default: the client's address. */
@@ -18,7 +15,7 @@ export interface Metering<Request, Response> {
   /** This request's limit, or one per window. `undefined` or `null` keeps the default. */
   limitFor?: ((request: Request) => MaybePromise<CallOptions['limit'] | null>) | undefined;
   /** For a `Quota`: this request's time zone and anchor. `undefined` or `null` keeps the quota's own. */
-  calendarFor?: ((request: Request) => MaybePromise<RequestCalendar | null | undefined>) | undefined;
+  calendarFor?: ((request: Request) => MaybePromise<Calendar | null | undefined>) | undefined;
   /** Asked when the response is over, and again after a handler that outlives its client. `undefined` or `null` keeps the charge. */
   actualCost?:
     | ((request: Request, response: Response) => MaybePromise<Numeric | null | undefined>)

@@ -7,7 +7,8 @@ import { requireFeature } from '../model/rule';
 function ruleOptionsOf({ rule, ruleOptions }: Policy, options: Fields): Fields | undefined {
   let merged: Record<string, unknown> | undefined;
   for (const option of rule.options) {
-    if (options[option] === undefined) continue;
+    // A database has null where a customer has no zone or anchor.
+    if (options[option] === undefined || options[option] === null) continue;
     merged ??= { ...ruleOptions };
     merged[option] = options[option];
   }

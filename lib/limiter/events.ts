@@ -67,6 +67,6 @@ export class Listeners {
 
 function complain(subscription: Subscription, failure: unknown): void {
   if (!subscription.hasFailed)
-    warn('LISTENER', `a '${subscription.event}' listener failed: ${messageOf(failure)}`);
+    warn('LISTENER', `a listener for '${subscription.event}' failed: ${messageOf(failure)}`);
   subscription.hasFailed = true;
 }

@@ -3,6 +3,7 @@
 import { invalid } from '../common/errors';
 import { choice, fields, MAX_UNITS, optionalName, units, wholeNumber } from '../common/input';
 import type { Calendar } from '../model/calendar';
+import { isJustBefore } from '../model/calendar';
 import { chargeOf } from '../model/decision';
 import type { Policy } from '../model/policy';
 import type { Hash } from '../model/receipt';
@@ -69,7 +70,7 @@ class QuotaLimiter extends Limiter implements PublicQuota {
       periodStart: new Date(start),
       periodEnd: new Date(end),
       previous:
-        previous && previous.end >= start
+        previous && isJustBefore(previous, start, this.#policy.longestMs)
           ? {
               count: previous.count,
               periodStart: new Date(previous.start),

@@ -1,7 +1,7 @@
 // What the stores know of a quota's periods. `lib/rules/quota/` works them out.
 
-/** A period's start and end, and the end of the one after it, in epoch milliseconds. */
-export type Boundaries = readonly [start: number, end: number, nextEnd: number];
+/** A period's start and end, and the ends of the two after it, in epoch milliseconds. */
+export type Boundaries = readonly [start: number, end: number, nextEnd: number, thirdEnd: number];
 
 export interface Calendar {
   readonly timeZone: string;
@@ -31,3 +31,7 @@ export interface Standing {
   /** The last period on record that has ended. Others may have passed since. */
   readonly previous: PeriodUsage | undefined;
 }
+
+/** Whether no period lies between the two. A reset may have cut them apart, and moved the later one's start. */
+export const isJustBefore = (previous: PeriodUsage, start: number, longestMs: number): boolean =>
+  previous.end >= start || (previous.nextEnd === 0 && start < previous.end + longestMs);

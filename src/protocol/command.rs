@@ -12,7 +12,7 @@
 use super::Output;
 use super::guard::{Guard, Mode};
 use super::scripts;
-use crate::model::request::{Request, Rule};
+use crate::model::request::Request;
 use hashbrown::HashTable;
 use siphasher::sip::SipHasher13;
 use std::ops::Range;

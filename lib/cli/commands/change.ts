@@ -14,7 +14,7 @@ import { addIdCommand, asMiddlewareKey, type IdOptions, typedId } from '../redis
 import { endingsOf, type FoundLimiter } from '../redis/key-names';
 import { secondsAsMs } from '../redis/options';
 import { send } from '../redis/pipeline';
-import { describeSearch, findLimiters } from '../redis/scan';
+import { describeSearch, findLimiters, searchAnyway } from '../redis/scan';
 import { type Session, withRedis } from '../redis/session';
 
 interface Change {
@@ -58,11 +58,8 @@ const block = (blockMs: number): Change => ({
 });
 
 /** A name and a window do not tell a limiter's algorithm, but its keys do. Where none can be found, it is a log. */
-async function guessAlgorithm({ options }: Session, candidates: FoundLimiter[]): Promise<FoundLimiter[]> {
-  const { window, ...byName } = options;
-  // Another timeout gives the search a connection of its own, since a proxy may hang up on SCAN.
-  const searching = withRedis({ ...byName, timeout: options.timeout + 1 }, (own) => findLimiters(own, ''));
-  const found = (await searching.catch(() => [])).filter(({ longestMs }) => longestMs === window);
+async function guessAlgorithm(session: Session, candidates: FoundLimiter[]): Promise<FoundLimiter[]> {
+  const found = (await searchAnyway(session)) ?? [];
   return found.length > 0 ? found : candidates.filter(({ rule }) => rule === log);
 }
 
@@ -124,7 +121,7 @@ export function addChanges(program: Command): void {
     .action((id: string, _, command: Command) => apply(unblock, id, command.optsWithGlobals()));
   addIdCommand(program, 'reset')
     .summary("forget an id's count and block")
-    .description("Forgets an id's count and its block. Under a quota it starts a new period.")
+    .description("Forgets an id's count and its block.")
     .option('--credits', "forget a quota's credits and previous period too")
     .addHelpText('after', examples('reset customer-42', 'reset customer-42 --name api --window 60'))
     .action((id: string, { credits = false }, command: Command) =>

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { GRANT } from '../../model/request';
 import { grantMarker } from '../../rules/quota/grant';
 import { readCount } from '../amounts';
-import { examples, print } from '../output/print';
+import { examples, print, warn } from '../output/print';
 import { counted, grouped, quoted } from '../output/text';
 import { readAccount } from '../redis/accounts';
 import { chooseLimiter } from '../redis/choose';
@@ -11,7 +11,7 @@ import type { IdOptions } from '../redis/ids';
 import { addIdCommand, typedId } from '../redis/ids';
 import { endingsOf } from '../redis/key-names';
 import { send } from '../redis/pipeline';
-import { describeSearch, findLimiters } from '../redis/scan';
+import { describeSearch, findLimiters, searchAnyway } from '../redis/scan';
 import { withRedis } from '../redis/session';
 
 interface Options extends IdOptions {
@@ -32,6 +32,8 @@ function grant(typed: string, cost: number, options: Options): Promise<void> {
       await findLimiters(session, ''),
       `there is no quota ${describeSearch(session)}. If it has no keys yet, add --name and its period, as in --window month`,
     );
+    if (options.window && (await searchAnyway(session))?.length === 0)
+      warn(`${named(limiter)} had no keys until now, so check its name and period`);
     const key = { ...limiter, ending: endingsOf(id, hash)[0] };
     const once = grantMarker(options.once === undefined ? {} : { key: options.once }, hash);
     const [result] = await send(session, key, { operation: GRANT, cost, once });

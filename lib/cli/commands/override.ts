@@ -14,7 +14,7 @@ import { limiterAsJson, named, overrideAsJson, shownLimits } from '../redis/desc
 import type { IdOptions } from '../redis/ids';
 import { addIdCommand, typedId } from '../redis/ids';
 import type { FoundLimiter } from '../redis/key-names';
-import { shownName, shownWindow } from '../redis/key-names';
+import { SHOWN_HASH, shownName, shownWindow } from '../redis/key-names';
 import { addLimiterCommand } from '../redis/options';
 import type { LimiterOverrides } from '../redis/overrides';
 import { findWithOverrides, overridesOf, readOverrides } from '../redis/overrides';
@@ -81,6 +81,8 @@ function override(typed: string, limits: number[], options: Options): Promise<vo
   if (limits.length > 0 === Boolean(options.clear))
     throw new Failure('give either a limit or --clear', MISUSED);
   const id = typedId(typed, options);
+  if (!options.clear && SHOWN_HASH.test(id))
+    throw new Failure('an override needs the id itself, not the hash that tables show', MISUSED);
   return withRedis(options, (session) =>
     options.clear ? clear(session, id, options) : set(session, id, limits, options),
   );

@@ -1,6 +1,7 @@
 // What Redis holds for one id under one limiter.
 
 import type { PeriodUsage, Standing } from '../../model/calendar';
+import { isJustBefore } from '../../model/calendar';
 import { standingOf } from '../../model/decision';
 import { BLOCKED_MS, COUNT, HIT_TIME, RESET_MS, USAGES, WAIT_MS } from '../../model/numbers';
 import type { Override } from '../../model/override';
@@ -42,12 +43,14 @@ function quotaAccountOf(
   { now, credits, isOpen, current, previous }: Standing,
   longestMs: number,
 ): QuotaAccount {
-  const isJustBefore = ({ end, nextEnd }: PeriodUsage) =>
-    isOpen ? end >= current.start : now < (nextEnd || end + longestMs);
+  const isShown = (period: PeriodUsage) =>
+    isOpen
+      ? isJustBefore(period, current.start, longestMs)
+      : now < (period.nextEnd || period.end + longestMs);
   return {
     credits,
     current: isOpen ? current : undefined,
-    previous: previous && isJustBefore(previous) ? previous : undefined,
+    previous: previous && isShown(previous) ? previous : undefined,
   };
 }
 

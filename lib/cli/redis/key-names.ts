@@ -12,6 +12,7 @@ import { PERIODS } from '../../rules/quota/calendar';
 import { quota } from '../../rules/quota/rule';
 import { exactSpan } from '../output/text';
 
+export const SHOWN_HASH = /(?:^|…)(#[\w-]{43})$/;
 /** Any id with a brace is hashed. */
 export const HASHED_ID = '{';
 
@@ -73,7 +74,7 @@ export function byLimiter(a: FoundLimiter, b: FoundLimiter): number {
 export function endingsOf(id: string, hash: (text: string) => string): string[] {
   const keys = keysOf('', { rule: log, name: 'any', longestMs: 1 }, hash);
   const ending = decoder.decode(keys.of(id)).slice(keys.keyspace.length);
-  const shownHash = /(?:^|…)(#[\w-]{43})$/.exec(id)?.[1];
+  const shownHash = SHOWN_HASH.exec(id)?.[1];
   return shownHash ? [shownHash, ending] : [ending];
 }
 

@@ -17,7 +17,7 @@ import {
   patternFor,
   readKey,
 } from './key-names';
-import { errorOf, type Primary, type Session } from './session';
+import { errorOf, type Primary, type Session, withRedis } from './session';
 
 const PAGE_KEYS = 1000;
 /** SCAN repeats keys when the table shrinks under it, and those come from the last buckets that it read. */
@@ -98,6 +98,14 @@ export async function findLimiters(session: Session, ending: string): Promise<Fo
     for (const key of keys) found.set(limiterKey(key), key);
   });
   return [...found.values()].sort(byLimiter);
+}
+
+/** The limiters with keys, also where a name and a window spare the search. Undefined if Redis cannot be searched. */
+export async function searchAnyway({ options }: Session): Promise<FoundLimiter[] | undefined> {
+  const { window, ...byName } = options;
+  // Another timeout gives the search a connection of its own, since a proxy may hang up on SCAN.
+  const searching = withRedis({ ...byName, timeout: options.timeout + 1 }, (own) => findLimiters(own, ''));
+  return (await searching.catch(() => undefined))?.filter(({ longestMs }) => longestMs === window);
 }
 
 /** For a message that nothing was found. */

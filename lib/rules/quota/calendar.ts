@@ -51,9 +51,13 @@ class ZonedCalendar implements Calendar {
     while (start > time) start = this.#startOf(--index);
     let end = this.#startOf(++index);
     while (end <= time) [start, end] = [end, this.#startOf(++index)];
-    const nextEnd = this.#startOf(++index);
-    // A zone that skips a whole day has two periods start at once.
-    return [start, end, nextEnd > end ? nextEnd : this.#startOf(index + 1)];
+    const boundaries = [start, end];
+    while (boundaries.length < 4) {
+      const next = this.#startOf(++index);
+      // A zone that skips a whole day has two periods start at once.
+      if (next > boundaries[boundaries.length - 1]) boundaries.push(next);
+    }
+    return [start, end, boundaries[2], boundaries[3]];
   }
 
   /** Each start counts from the anchor, so that a short month does not move the later ones. */

@@ -43,7 +43,7 @@ export const quota: Rule = {
   terms: (limits, periodMs, { timeZone, anchor }) => ({
     limits,
     parameters: limits,
-    calendar: calendarOf(periodMs, timeZone, anchor),
+    calendar: calendarOf(periodMs, timeZone ?? undefined, anchor ?? undefined),
   }),
   readStanding,
 };

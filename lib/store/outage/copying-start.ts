@@ -48,6 +48,10 @@ export class CopyingStart implements OutageStart {
     this.#applyToBoth(id, request);
   }
 
+  creditsOf(id: string, request: DecisionRequest): number {
+    return read(this.#lastKnown, id, request).standing.credits;
+  }
+
   noteControl(id: string, request: Control): void {
     if (!this.isEmpty && request.operation !== BLOCK) this.#lastKnown.apply(id, request);
   }

@@ -101,7 +101,8 @@ export class Fallback {
         answer[WAIT_MS] = OUTAGE_RETRY_MS;
       return answer;
     };
-    const answer = ration ? ration.narrow(id, request, decide) : decide(request);
+    const credits = this.#start.creditsOf?.(id, request) ?? 0;
+    const answer = ration ? ration.narrow(id, request, credits, decide) : decide(request);
     return readDecision(id, request, answer, 0, true);
   }
 }

@@ -67,7 +67,12 @@ export class Keeper implements Writer {
     const newest = rule.hasForeignKeys ? undefined : this.backlog.newestHitOf(id);
     const charge = chargeOf(decision);
     const periodEnd = charge.standing?.current.end ?? request.calendar?.around(at)[1];
-    const joins = newest?.hit && partOf(newest.hit.at) === partOf(at) && newest.hit.periodEnd === periodEnd;
+    const joins =
+      newest?.hit?.periodEnd === periodEnd &&
+      newest?.hit &&
+      partOf(newest.hit.at) === partOf(at) &&
+      // The limit decides what credits pay for.
+      `${newest.request.parameters}` === `${request.parameters}`;
     const joined = joins && this.backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
     charge.admission = { at, hit: joined ?? this.#keepHit(id, request, at, periodEnd), isLocal: true };
   }

@@ -20,12 +20,13 @@ export class Ration extends Tally {
   narrow(
     id: string,
     request: DecisionRequest,
+    credits: number,
     decide: (request: DecisionRequest) => Float64Array,
   ): Float64Array {
     const { policy, limits, parameters, cost } = request;
     const budgets = [...policy.windows.keys()].filter((index) => policy.windows[index].ms >= BUDGET_MS);
     const sustained = policy.rule.sustainedLimit?.(parameters) ?? Number.POSITIVE_INFINITY;
-    const budget = Math.min(...budgets.map((index) => limits[index]), sustained);
+    const budget = Math.min(...budgets.map((index) => limits[index]), sustained) + credits;
     // A call that costs more than the share has the hour to itself.
     const limit = Math.max(cost, shareOf(budget, policy.outageShare ?? DEFAULT_SHARE));
     const { count, waitMs } = this.read(id, cost, limit);

@@ -12,6 +12,8 @@ export interface OutageStart {
   noteCorrection(id: string, request: Correction, units: number): void;
   /** Takes note of a change that Redis has made to a quota. */
   noteAdjustment?(id: string, request: Adjustment): void;
+  /** A quota's credits, as Redis last showed them. */
+  creditsOf?(id: string, request: DecisionRequest): number;
   noteControl(id: string, request: Control): void;
   /** Decides in the fallback's table. With `isRationed`, a call that costs more than the share may still fit. */
   decide(id: string, request: DecisionRequest, isRationed: boolean): Float64Array;

@@ -3,7 +3,7 @@
 import { duration, fields, MAX_SECONDS, readLimits } from '../../common/input';
 import type { Override } from '../../model/override';
 import type { Policy } from '../../model/policy';
-import { type DecisionRequest, SET_USAGE, type StoreChange } from '../../model/request';
+import { type DecisionRequest, OVERDRAW, SET_USAGE, type StoreChange } from '../../model/request';
 import type { Decision, OverrideEntry } from '../../public';
 import type { Keeper } from '../outage/keeper';
 import type { MaybePromise, Store } from '../store';
@@ -35,8 +35,10 @@ export class Overrides implements Store {
   }
 
   change(id: string, request: StoreChange): MaybePromise<number> {
-    const change = () =>
-      this.#store.change(id, request.operation === SET_USAGE ? this.#apply(id, request) : request);
+    // A quota's limit decides what credits pay for, and when alerts come.
+    const needsLimit =
+      request.calendar && (request.operation === SET_USAGE || request.operation === OVERDRAW);
+    const change = () => this.#store.change(id, needsLimit ? this.#apply(id, request) : request);
     // Other changes wait too, so that they stay behind the decisions that were asked for first.
     const catchingUp = this.#book.catchUp();
     return catchingUp && this.#keeper ? this.#keeper.after(catchingUp, change) : change();

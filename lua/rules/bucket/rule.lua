@@ -30,10 +30,8 @@ end
 
 function rule.load(bucket, isResetting)
   local value = bucket.value
-  if not value and run(bucket, 'LINDEX', bucket.key, '0')
-    or value and (#value < 2 or struct.unpack('<H', value) ~= BUCKET_MARK) then
-    refuse(bucket, FOREIGN)
-  elseif not value or isResetting then
+  refuseForeign(bucket, BUCKET_MARK)
+  if not value or isResetting then
     bucket.generation, bucket.blockedUntil, bucket.rate = 0, 0, 0
     return rule.clear(bucket)
   end

@@ -18,27 +18,28 @@ end
 
 -- The period at `time`, which comes after the previous one.
 local function following(quota, request, time)
-  local limit, start, endsAt, nextEnd = unpack(request.parameters)
+  local limit, start, endsAt, nextEnd, thirdEnd = unpack(request.parameters)
   if time < start or time >= endsAt then
     -- The caller has guessed our time wrongly. It sends the key's calls again, with the boundaries around this.
     refuse(quota, 'CALENDAR ' .. digits(now))
   end
-  local last = quota.previous
-  if last and last.nextEnd > 0 then
-    local earliestEnd = last.endsAt + quota.longest / 2
-    if earliestEnd > endsAt then
-      endsAt, nextEnd = nextEnd, nextEnd + quota.longest
+  local previous = quota.previous
+  if previous and previous.nextEnd > 0 then
+    local half = quota.longest / 2
+    if endsAt < math.max(previous.endsAt + half, previous.nextEnd - half) then
+      endsAt, nextEnd = nextEnd, thirdEnd
     end
-    start = earliestEnd > start and last.endsAt or start
+    start = start < previous.endsAt + half and previous.endsAt or start
+    nextEnd = nextEnd + math.min(half, math.max(0, previous.nextEnd - endsAt))
   end
   return periodOf(0, 0, limit, endsAt, start, nextEnd, 0)
 end
 
 -- The period on record in which a charge at `time` counts.
 local function periodAt(quota, time)
-  local last = quota.previous
+  local previous = quota.previous
   return quota.isOpen and time >= quota.current.start and quota.current
-    or last and time >= last.start and time < last.endsAt and last
+    or previous and time >= previous.start and time < previous.endsAt and previous
 end
 
 -- Puts the period of a late charge on record, unless it is older than those that are.

@@ -1,4 +1,4 @@
--- The quota, for the general code. A request's parameters are its limit and three boundaries in a row.
+-- The quota, for the general code. A request's parameters are its limit and four boundaries in a row.
 
 --#include rules/quota/period.lua
 
@@ -12,10 +12,7 @@ end
 
 function rule.load(quota, isResetting)
   local value = quota.value
-  if not value and run(quota, 'LINDEX', quota.key, '0')
-    or value and (#value < 2 or struct.unpack('<H', value) ~= QUOTA_MARK) then
-    refuse(quota, FOREIGN)
-  end
+  refuseForeign(quota, QUOTA_MARK)
   -- A new period starts from a count of 0, and yet the old one's charges can still be refunded.
   quota.keepsGeneration, quota.blockedUntil = true, 0
   rule.clear(quota)
@@ -70,6 +67,8 @@ function rule.charge(quota, request, units)
     return nil
   elseif request.operation ~= OVERDRAW then
     period.limit = request.parameters[1]
+  elseif period == quota.current then
+    period.limit = math.max(period.limit, request.parameters[1])
   end
   local paid = math.min(quota.credits, math.max(0, units - math.max(0, period.limit - period.count)))
   period.count, period.paid, quota.credits = period.count + units, period.paid + paid, quota.credits - paid

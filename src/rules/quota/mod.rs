@@ -105,6 +105,10 @@ impl Meter for Quota {
         let time = if request.operation() == Operation::Overdraw {
             let (_, time) = request.hit();
             self.open_late(request, time, now);
+            if self.is_open && time >= self.current.start {
+                // An override may have raised the limit since the last charge.
+                self.current.limit = self.current.limit.max(request.parameters[0] as Units);
+            }
             time
         } else {
             self.open(request);
@@ -199,7 +203,7 @@ impl State for Quota {
                 };
                 return quota.period_at(request.hit().1).map_or(cost, claim);
             }
-            // The parameters after the period's are the credits, and what they have paid for.
+            // The parameters after the period's first three boundaries are the credits, and what they have paid for.
             _ => {
                 *quota = Self {
                     current: Period {

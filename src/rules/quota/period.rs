@@ -13,14 +13,14 @@ pub struct Period {
     pub limit: Units,
     pub end: Millis,
     pub start: Millis,
-    /// When the following period ends if the calendar stays, or 0 if a reset has cut the two apart.
+    /// When the following period would end if no change of calendar had cut any short, or 0 after a reset.
     pub next_end: Millis,
     /// The highest share whose alert has been claimed, in millionths.
     pub alerted: Units,
 }
 
 impl Period {
-    /// The calendar's own period. A request's parameters are its limit and three boundaries in a row.
+    /// The calendar's own period. A request's parameters are its limit and four boundaries in a row.
     pub fn regular(request: &Request) -> Self {
         let [limit, start, end, next_end] = [0, 1, 2, 3].map(|at| request.parameters[at]);
         Self {
@@ -33,18 +33,18 @@ impl Period {
     }
 
     /// The period that comes after `last`. Under a changed calendar it still starts where that one
-    /// ended, and runs to the first boundary that is half a period later or more.
+    /// ended. All such changes together may bring the periods forward by half a one, and no more.
     pub fn following(last: Option<Self>, request: &Request) -> Self {
         let mut period = Self::regular(request);
         if let Some(last) = last.filter(|last| last.next_end != 0) {
-            let earliest_end = last.end + request.longest() / 2;
-            if earliest_end > period.end {
-                (period.end, period.next_end) =
-                    (period.next_end, period.next_end + request.longest());
+            let half = request.longest() / 2;
+            if period.end < (last.end + half).max(last.next_end - half) {
+                (period.end, period.next_end) = (period.next_end, request.parameters[4] as Millis);
             }
-            if earliest_end > period.start {
+            if period.start < last.end + half {
                 period.start = last.end;
             }
+            period.next_end += (last.next_end - period.end).clamp(0, half);
         }
         period
     }
