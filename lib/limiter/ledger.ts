@@ -15,7 +15,7 @@ import {
 } from '../model/receipt';
 import type { Correction } from '../model/request';
 import { basicsOf, firstTry, type Once, OVERDRAW, REFUND, SETTLED_BEFORE, TOO_OLD } from '../model/request';
-import { requireFeature } from '../model/rule';
+import { areEqual, requireFeature } from '../model/rule';
 import type { Backend } from '../store/backend';
 import { rethrow, StoreFailure } from '../store/failure';
 
@@ -120,8 +120,7 @@ export class Ledger {
       ...charge,
       owner: digestOf(this.#hash, this.#backend.keyspace()),
       fallback: charge.isOffline ? digestOf(this.#hash, this.#backend.fallbackName()) : '',
-      parameters:
-        `${charge.parameters}` === `${this.#policy.terms.parameters}` ? undefined : charge.parameters,
+      parameters: areEqual(charge.parameters, this.#policy.terms.parameters) ? undefined : charge.parameters,
       admission: charge.admission,
       token,
     });

@@ -61,3 +61,7 @@ export interface Rule {
 export function requireFeature(rule: Rule, feature: Feature, what: string = feature): void {
   if (rule.lacks.includes(feature)) throw unsupported(rule.refusal(what));
 }
+
+/** Compares the limits, or the parameters, of two of one limiter's calls. */
+export const areEqual = (one: readonly number[], other: readonly number[]): boolean =>
+  one.every((number, index) => number === other[index]);

@@ -5,6 +5,7 @@ import type { Timers } from '../common/timers';
 import { agedDenial } from '../model/decision';
 import type { StoreChange } from '../model/request';
 import { type DecisionRequest, isPlainConsume, PEEK } from '../model/request';
+import { areEqual } from '../model/rule';
 import type { Decision } from '../public';
 import type { MaybePromise, Store } from './store';
 
@@ -16,9 +17,6 @@ interface Denial {
   readonly receivedAt: number;
   readonly until: number;
 }
-
-const areEqual = (one: readonly number[], other: readonly number[]) =>
-  one.every((number, index) => number === other[index]);
 
 function asksTheSame(one: DecisionRequest, other: DecisionRequest): boolean {
   if (one === other) return true;

@@ -101,8 +101,9 @@ export class Fallback {
         answer[WAIT_MS] = OUTAGE_RETRY_MS;
       return answer;
     };
-    const credits = this.#start.creditsOf?.(id, request) ?? 0;
-    const answer = ration ? ration.narrow(id, request, credits, decide) : decide(request);
+    const answer = ration
+      ? ration.narrow(id, request, this.#start.creditsOf?.(id, request) ?? 0, decide)
+      : decide(request);
     return readDecision(id, request, answer, 0, true);
   }
 }

@@ -15,6 +15,7 @@ import {
   SETTLED_BEFORE,
   TOO_OLD,
 } from '../../model/request';
+import { areEqual } from '../../model/rule';
 import type { Decision } from '../../public';
 import type { RedisStore } from '../redis/store';
 import type { MaybePromise } from '../store';
@@ -68,11 +69,11 @@ export class Keeper implements Writer {
     const charge = chargeOf(decision);
     const periodEnd = charge.standing?.current.end ?? request.calendar?.around(at)[1];
     const joins =
-      newest?.hit?.periodEnd === periodEnd &&
       newest?.hit &&
+      newest.hit.periodEnd === periodEnd &&
       partOf(newest.hit.at) === partOf(at) &&
       // The limit decides what credits pay for.
-      `${newest.request.parameters}` === `${request.parameters}`;
+      areEqual(newest.request.parameters, request.parameters);
     const joined = joins && this.backlog.resize(newest, request.cost, at) ? newest.hit : undefined;
     charge.admission = { at, hit: joined ?? this.#keepHit(id, request, at, periodEnd), isLocal: true };
   }
