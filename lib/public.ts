@@ -13,6 +13,11 @@ declare class RateLimiter {
 
   /** Charges up to 16 limits, all or none. The limiters must be on one store or one Redis target. */
   static consumeAll(entries: readonly RateLimiter.Entry[]): Promise<RateLimiter.GroupDecision>;
+  /** Resolves once all entries are charged together. It holds no charge while it waits. */
+  static waitAll(
+    entries: readonly RateLimiter.Entry[],
+    options?: RateLimiter.LineOptions,
+  ): Promise<RateLimiter.GroupDecision>;
 
   /** As in its keys: the `name` option, or one made from the limits. */
   readonly name: string;
@@ -29,7 +34,7 @@ declare class RateLimiter {
   consume(id: unknown, options?: RateLimiter.CallOptions): Promise<RateLimiter.Decision>;
   /** Says whether `consume` would pass now, and changes nothing. */
   peek(id: unknown, options?: RateLimiter.CallOptions): Promise<RateLimiter.Decision>;
-  /** Resolves once the call is admitted, first come first served per id. */
+  /** Resolves once the call is admitted. Waiters go by priority, then first come first served. */
   wait(id: unknown, options?: RateLimiter.WaitOptions): Promise<RateLimiter.Decision>;
   /** Takes back all or part of a decision's charge, and resolves to the units taken back. */
   refund(decision: RateLimiter.Decision, cost?: RateLimiter.Numeric): Promise<number>;
@@ -214,9 +219,13 @@ declare namespace RateLimiter {
     burst?: Numeric | undefined;
   }
 
-  export interface WaitOptions extends CallOptions {
+  export interface LineOptions {
+    /** A higher one goes first among this process's waiters for the same limits. Default 0. */
+    priority?: Numeric | undefined;
     signal?: AbortSignal | undefined;
   }
+
+  export interface WaitOptions extends CallOptions, LineOptions {}
 
   export interface Entry extends CallOptions, Calendar {
     limiter: RateLimiter | Quota;
@@ -359,7 +368,7 @@ declare namespace RateLimiter {
 
     consume(id: unknown, options?: QuotaCallOptions): Promise<Decision>;
     peek(id: unknown, options?: QuotaCallOptions): Promise<Decision>;
-    wait(id: unknown, options?: QuotaCallOptions & Pick<WaitOptions, 'signal'>): Promise<Decision>;
+    wait(id: unknown, options?: QuotaCallOptions & LineOptions): Promise<Decision>;
     /** What the id has used, for a dashboard or an invoice. It changes nothing. */
     usage(id: unknown, plan?: Plan): Promise<QuotaUsage>;
     /** Sets the current period's count, as for an import. */
@@ -386,11 +395,8 @@ declare namespace RateLimiter {
 
     /** Takes a permit if one is free. */
     acquire(id: unknown, options?: { limit?: Numeric | undefined }): Promise<Permit>;
-    /** Resolves with a permit once one is free, first come first served per id. */
-    wait(
-      id: unknown,
-      options?: { limit?: Numeric | undefined; signal?: AbortSignal | undefined },
-    ): Promise<Permit>;
+    /** Resolves with a permit once one is free. Waiters go by priority, then first come first served. */
+    wait(id: unknown, options?: { limit?: Numeric | undefined } & LineOptions): Promise<Permit>;
     /** Resolves once the store answers, or rejects with the cause. */
     ready(): Promise<void>;
     stats(): ConcurrencyStats;

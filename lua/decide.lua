@@ -74,6 +74,7 @@ if ruleBits >= 4 then
 end
 
 --#include general/account.lua
+--#include general/place.lua
 --#include general/batch.lua
 
 performAll(readCalls(left), left, reply, groupsFit)

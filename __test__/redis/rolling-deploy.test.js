@@ -7,7 +7,7 @@ const { Model } = require('../support/model');
 const { startClockProxy } = require('../support/proxy');
 const { startRedis } = require('../support/redis');
 const { open, strictRedis, TestClock } = require('../support/stores');
-const { atOnce, seeded } = require('../support/util');
+const { atOnce, seeded, until } = require('../support/util');
 
 const RELEASED = fs.readFileSync(path.join(__dirname, 'formats/v1.lua.txt'), 'utf8');
 const OPERATIONS = { consume: 0, isAllowed: 1, peek: 2, refund: 3, block: 4 };
@@ -115,3 +115,30 @@ describe.each([
     }
   });
 });
+
+test.each([false, true])(
+  "the released script stays exact on a key that has a waiter's place, with lists alone: %p",
+  async (asCluster) => {
+    const options = strictRedis((await startClockProxy(server, clock, { asCluster })).url);
+    const limiter = open(10, 1, { ...options, name: 'api', denyCacheMs: 0 });
+    const setting = {
+      key: `${options.prefix}v1:api:1000:a`,
+      asCluster,
+      windows: [{ ms: 1000, limit: 10 }],
+      sliceMs: 1,
+    };
+    const released = async (cost) =>
+      (await askReleased(setting, 'consume', { cost, blockMs: 0 })).slice(0, 4);
+    await released(4);
+    const waiting = limiter.wait('a', { cost: 8 });
+    await limiter.peek('a');
+    clock.now += 100;
+    await released(4);
+    await until(async () => !(await limiter.unblock('a')) && !(await limiter.peek('a')).allowed);
+    const [fits, overflows] = [await released(2), await released(1)];
+    expect([fits[0], fits[3], overflows[0], overflows[1]]).toEqual([1, 10, 0, 900]);
+    clock.now += 1000;
+    expect(await waiting).toMatchObject({ count: 8 });
+    expect([(await released(3))[0], (await released(2))[0]]).toEqual([0, 1]);
+  },
+);

@@ -4,18 +4,16 @@ import { closed, RateLimiterError } from '../common/errors';
 import { fields, limitOf } from '../common/input';
 import { detached } from '../common/recent';
 import { Warnings } from '../common/warnings';
-import { readSignal } from '../limiter/aborts';
 import { BaseLimiter } from '../limiter/base';
 import { Listeners } from '../limiter/events';
 import { idText } from '../limiter/id';
-import type { Demand } from '../limiter/line';
 import { MOUNT, type PermitMount } from '../limiter/mount';
 import { Observers } from '../limiter/observers';
-import { Waiters } from '../limiter/waiters';
+import { neverFits, readWaitSettings, Waiters } from '../limiter/waiting/waiters';
 import type { Platform } from '../platform/platform';
 import type { ConcurrencyLimiter, ConcurrencyStats } from '../public';
 import { testMode } from '../store/memory/sharing';
-import { permitLineSource } from './line';
+import { PermitDesk } from './desk';
 import { MemoryPermits } from './memory';
 import { Permit } from './permit';
 import { readSettings, type Settings } from './settings';
@@ -32,7 +30,7 @@ class PermitLimiter extends BaseLimiter implements ConcurrencyLimiter {
   readonly #listeners: Listeners;
   readonly #tally = { allowed: 0, denied: 0, degraded: 0, lost: 0 };
   readonly #store: PermitStore;
-  readonly #waiters: Waiters<Demand, Permit>;
+  readonly #waiters: Waiters;
   #closing: Promise<void> | undefined;
 
   constructor(policy: Settings, platform: Platform, openRedis: OpenRedis) {
@@ -54,7 +52,7 @@ class PermitLimiter extends BaseLimiter implements ConcurrencyLimiter {
     this.#settings = policy;
     this.#platform = platform;
     this.#store = policy.store === 'redis' && !testMode() ? openRedis(context) : new MemoryPermits(context);
-    this.#waiters = new Waiters(permitLineSource(this.#store, platform.timers), policy.maxWaiters);
+    this.#waiters = new Waiters(policy.maxWaiters);
   }
 
   async acquire(id: unknown, options?: unknown): Promise<Permit> {
@@ -64,10 +62,16 @@ class PermitLimiter extends BaseLimiter implements ConcurrencyLimiter {
   }
 
   async wait(id: unknown, options?: unknown): Promise<Permit> {
-    const { limit, signal } = fields('options', options, ['limit', 'signal']);
-    const text = this.#admit(id);
-    const demand = { cost: 1, limits: [this.#limitFrom(limit)] };
-    return this.#decided(text, await this.#waiters.join(text, demand, readSignal(signal)));
+    const given = fields('options', options, ['limit', 'priority', 'signal']);
+    const [text, limit, settings] = [this.#admit(id), this.#limitFrom(given.limit), readWaitSettings(given)];
+    if (limit === 0) throw neverFits(1, limit);
+    const visit = {
+      key: `${limit} ${text}`,
+      stops: [{ waiters: this.#waiters, id: text }],
+      asked: undefined,
+      openDesk: () => new PermitDesk(this.#store, text, limit, this.#platform.timers),
+    };
+    return this.#decided(text, await Waiters.join(visit, settings));
   }
 
   async ready(): Promise<void> {

@@ -29,10 +29,15 @@ export class MemoryPermits implements PermitStore {
     this.#listen();
   };
 
-  acquire(id: string, limit: number): Permit {
+  acquire(id: string, limit: number, ticket?: number): Permit {
     const siblings = this.#sharing.current;
-    const count = siblings.countOf(id);
-    if (count >= limit) return new Permit(limit, count, false);
+    const [count, place] = [siblings.countOf(id), siblings.places.get(id)];
+    const isInTurn = ticket !== undefined && ticket <= (place?.ticket ?? ticket);
+    // Those behind the place leave a permit for its holder.
+    if (count >= (place && !isInTurn ? Math.min(limit, place.limit - 1) : limit)) {
+      if (isInTurn) siblings.places.set(id, { ticket, limit });
+      return Permit.denial(limit, count, siblings.nextTicket++);
+    }
     const { policy, onLost } = this.#context;
     const cancel = inBackground(policy.maxHoldMs, () => hold.end(heldTooLong(policy.maxHoldMs)));
     const hold = new Hold((reason) => {
@@ -43,7 +48,15 @@ export class MemoryPermits implements PermitStore {
     });
     this.#holds.add(hold);
     siblings.take(id);
+    if (isInTurn && siblings.places.delete(id)) void Promise.resolve().then(() => siblings.wake(id));
     return new Permit(limit, count + 1, false, hold);
+  }
+
+  leavePlace(id: string, ticket: number): void {
+    const siblings = this.#sharing.current;
+    if (siblings.places.get(id)?.ticket !== ticket) return;
+    siblings.places.delete(id);
+    siblings.wake(id);
   }
 
   /** Every release here wakes its line, so this timer only keeps the process alive. */

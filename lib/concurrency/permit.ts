@@ -55,6 +55,7 @@ export class Permit implements PublicPermit {
   readonly count: number;
   readonly degraded: boolean;
   #hold: Hold | undefined;
+  #ticket: number | undefined;
 
   /** Without a hold it is a denial. */
   constructor(limit: number, count: number, degraded: boolean, hold?: Hold) {
@@ -63,6 +64,17 @@ export class Permit implements PublicPermit {
     this.count = count;
     this.degraded = degraded;
     this.#hold = hold;
+  }
+
+  /** A denial by the store, with the ticket by which a waiter may hold the id's place there. */
+  static denial(limit: number, count: number, ticket: number): Permit {
+    const denial = new Permit(limit, count, false);
+    denial.#ticket = ticket;
+    return denial;
+  }
+
+  static ticketOf(denial: Permit): number | undefined {
+    return denial.#ticket;
   }
 
   static holdOf(permit: Permit): Hold {

@@ -3,7 +3,7 @@
 import { RateLimiterError } from '../common/errors';
 import { shareOf } from '../common/share';
 import { identityOf, WeakValues } from '../common/weak';
-import { ACQUIRE, basicsOf, type PermitRequest, RELEASE } from '../model/request';
+import { ACQUIRE, basicsOf, LEAVE, type PermitRequest, RELEASE } from '../model/request';
 import { rethrow, StoreFailure } from '../store/failure';
 import { Outage } from '../store/outage/state';
 import { RedisStore } from '../store/redis/store';
@@ -23,6 +23,8 @@ export class RedisPermits implements PermitStore {
   readonly #siblings: Siblings;
   readonly #outage: Outage;
   readonly #leases: Leases;
+  /** As of the last answer. */
+  #redisTime = 0;
 
   constructor(context: PermitContext) {
     this.#context = context;
@@ -38,16 +40,25 @@ export class RedisPermits implements PermitStore {
   }
 
   // Not async, since a quarter of a million calls may be waiting here, and more be refused.
-  acquire(id: string, limit: number): MaybePromise<Permit> {
+  acquire(id: string, limit: number, ticket?: number): MaybePromise<Permit> {
     const lease = new Lease(id);
     const overflow = this.#redis.connection.overflow;
     if (overflow) return this.#decideAlone(lease, limit, overflow);
     const departure = this.#leases.depart();
-    const request = this.#requestFor(lease, ACQUIRE, () => this.#leases.doubt(lease), limit);
+    const request = this.#requestFor(lease, ACQUIRE, () => this.#leases.doubt(lease), limit, ticket);
     return this.#redis.change(id, request).then(
       (count) => this.#decided(lease, limit, count, departure),
       (failure) => this.#decideAlone(lease, limit, failure),
     );
+  }
+
+  leavePlace(id: string, ticket: number): void {
+    this.#redis.leavePlace(id, {
+      ...basicsOf(this.#context.policy),
+      operation: LEAVE,
+      parameters: [0, 0],
+      ticket,
+    });
   }
 
   async ready(): Promise<void> {
@@ -75,18 +86,33 @@ export class RedisPermits implements PermitStore {
     operation: PermitRequest['operation'],
     onDoubt?: () => void,
     limit = 1,
+    ticket?: number,
   ): PermitRequest {
     const { policy } = this.#context;
     const isUrgent = operation !== ACQUIRE;
-    return { policy, operation, cost: 1, limits: [limit], parameters: token, isUrgent, onDoubt };
+    return {
+      policy,
+      operation,
+      cost: 1,
+      limits: [limit],
+      parameters: token,
+      isUrgent,
+      onDoubt,
+      ticket,
+      onTime: this.#noteTime,
+    };
   }
+
+  readonly #noteTime = (now: number): void => {
+    this.#redisTime = now;
+  };
 
   readonly #send: Send = (lease, operation, onDoubt) =>
     this.#outage.watch(this.#redis.change(lease.id, this.#requestFor(lease, operation, onDoubt)), true);
 
   #decided(lease: Lease, limit: number, count: number, departure: Departure): Permit {
     this.#outage.noteAnswer(true);
-    if (count <= 0) return new Permit(limit, Math.abs(count), false);
+    if (count <= 0) return Permit.denial(limit, Math.abs(count), this.#redisTime);
     if (this.#leases.isValid(departure)) return new Permit(limit, count, false, this.#hold(lease, departure));
     // The lease has run out on the way, so another process may have the place by now.
     const late = new RateLimiterError('STORE_TIMEOUT', "Redis's answer came after leaseSeconds had passed");

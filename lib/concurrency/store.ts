@@ -6,7 +6,9 @@ import type { Permit } from './permit';
 import type { Settings } from './settings';
 
 export interface PermitStore extends Pick<Backend, 'counts' | 'shareWithin'> {
-  acquire(id: string, limit: number): MaybePromise<Permit>;
+  /** With a waiter's ticket, a denial holds the id's place. */
+  acquire(id: string, limit: number, ticket?: number): MaybePromise<Permit>;
+  leavePlace(id: string, ticket: number): void;
   /** Calls `wake` when a permit may have come free unseen, and returns a function that cancels it. */
   sleep(ms: number, wake: () => void): () => void;
   ready(): unknown;
@@ -27,6 +29,10 @@ export interface PermitContext extends StoreContext {
 export class Siblings {
   readonly contexts = new WeakValues<unknown, PermitContext>();
   hasWarned = false;
+  /** The places of waiters, if the permits are in memory. `lua/rules/permits.lua` has those in Redis. */
+  readonly places = new Map<string, { readonly ticket: number; readonly limit: number }>();
+  /** In memory, tickets are numbered, since a test may have stopped the clock. */
+  nextTicket = 0;
   readonly #counts = new Map<string, number>();
 
   /** How many permits of the id this process holds. */
@@ -41,6 +47,10 @@ export class Siblings {
   free(id: string): void {
     if (this.countOf(id) > 1) this.#counts.set(id, this.countOf(id) - 1);
     else this.#counts.delete(id);
+    this.wake(id);
+  }
+
+  wake(id: string): void {
     for (const { onFree } of this.contexts.values()) onFree(id);
   }
 

@@ -13,6 +13,7 @@ const prefetcher = late<typeof import('../store/prefetch/prefetcher')>(() =>
 );
 const tracker = late<typeof import('../denials/tracker')>(() => require('../denials/tracker'));
 const overrides = late<typeof import('../store/overrides/open')>(() => require('../store/overrides/open'));
+const waiting = late<typeof import('../limiter/waiting/wait')>(() => require('../limiter/waiting/wait'));
 const codec = late<typeof import('../protocol/codec')>(() => require('../protocol/codec'));
 const concurrency = late<typeof import('../concurrency/node')>(() => require('../concurrency/node'));
 const quota = late<typeof import('../limiter/quota')>(() => require('../limiter/quota'));
@@ -28,6 +29,7 @@ const runtime: Runtime = {
   },
   loadDenialTracker: () => tracker().DenialTracker,
   loadOverrides: () => overrides().withOverrides,
+  loadWaiting: waiting,
   hash: (text) => codec().codecOf(node).hash(text),
 };
 

@@ -6,6 +6,7 @@ import { wasmModule } from '../engine/wasm-module';
 import { Limiter, type Runtime } from '../limiter/limiter';
 import { quotaOn } from '../limiter/quota';
 import { readPolicy } from '../limiter/settings';
+import * as waiting from '../limiter/waiting/wait';
 import { portable } from '../platform/portable';
 import { codecOf } from '../protocol/codec';
 import type { RateLimiter as Public } from '../public';
@@ -25,6 +26,7 @@ const runtime: Runtime = {
   },
   loadDenialTracker: () => DenialTracker,
   loadOverrides: () => withOverrides,
+  loadWaiting: () => waiting,
   hash: (text) => codecOf(portable).hash(text),
 };
 

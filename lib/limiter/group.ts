@@ -28,16 +28,20 @@ export interface Member {
 const isAllowed = ({ allowed }: Decision) => allowed;
 const isCharged = (decision: Decision) => chargeOf(decision).generation !== NO_CHARGE;
 
-export function readMembers(entries: unknown, memberOf: (entry: unknown, path: string) => Member): Member[] {
+export function readMembers<Kind extends Member>(
+  method: string,
+  entries: unknown,
+  memberOf: (entry: unknown, path: string) => Kind,
+): Kind[] {
   if (!Array.isArray(entries) || entries.length > MAX_ENTRIES) {
     throw invalid('entries', entries, `an array of up to ${MAX_ENTRIES} of { limiter, id, cost, limit }`);
   }
-  const members: Member[] = [];
+  const members: Kind[] = [];
   for (const entry of entries) {
     const path = PATHS[members.length];
     const member = memberOf(entry, path);
     const { id, backend, request } = member;
-    requireFeature(request.policy.rule, 'groups', 'consumeAll');
+    requireFeature(request.policy.rule, 'groups', method);
     if (members.length > 0 && backend.target !== members[0].backend.target) {
       throw unsupported(
         `${path} is on another store or Redis target than entries[0], so they cannot be charged together`,

@@ -27,7 +27,6 @@ import { rethrow } from '../store/failure';
 import type { withOverrides } from '../store/overrides/open';
 import type { Overrides } from '../store/overrides/overrides';
 import type { StoreContext } from '../store/store';
-import { readSignal } from './aborts';
 import { BaseLimiter } from './base';
 import { withCallOptions } from './call-options';
 import { Listeners } from './events';
@@ -37,8 +36,9 @@ import { Ledger } from './ledger';
 import { MOUNT, type RateMount } from './mount';
 import { Observers } from './observers';
 import { OpenRequests } from './open-requests';
-import { rateLineSource } from './rate-line';
-import { Waiters } from './waiters';
+import type * as Waiting from './waiting/wait';
+
+const WAIT_OPTIONS = ['priority', 'signal'];
 
 function toAttempt({ allowed, count }: Decision): Attempt {
   return { allowed, count };
@@ -51,6 +51,7 @@ export interface Runtime {
   hash(text: string): string;
   loadDenialTracker(): typeof DenialTracker;
   loadOverrides(): typeof withOverrides;
+  loadWaiting(): typeof Waiting;
 }
 
 /** The key of the method that gives a subclass what it needs. A symbol keeps it out of users' sight. */
@@ -69,7 +70,8 @@ export class Limiter extends BaseLimiter implements RateLimiter {
   readonly #observers: Observers;
   readonly #backend: Backend;
   readonly #ledger: Ledger;
-  readonly #waiters: Waiters<DecisionRequest, Decision>;
+  readonly #loadWaiting: () => typeof Waiting;
+  #waiters: Waiting.Waiters | undefined;
   readonly #callOptions: readonly string[];
   readonly #entryFields: readonly string[];
   readonly #consume: DecisionRequest;
@@ -96,25 +98,37 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     const context = { platform, policy, warnings: this.#warnings, observers };
     const opened = openBackend(context);
     const backend = policy.overrides
-      ? loadOverrides()(opened, policy, () => this.#waiters.wakeAll())
+      ? loadOverrides()(opened, policy, () => this.#waiters?.wakeAll())
       : opened;
     if (policy.trackDenials) observers.denials = new (loadDenialTracker())(context, backend, hash);
     this.#observers = observers;
     this.#backend = backend;
     this.#timers = platform.timers;
-    this.#ledger = new Ledger(backend, policy, hash, (id) => this.#waiters.wake(id));
-    this.#waiters = new Waiters(rateLineSource(backend, this.#ledger, platform.timers), policy.maxWaiters);
-    observers.onRecovery(() => this.#waiters.wakeAll());
+    this.#ledger = new Ledger(backend, policy, hash, (id) => this.#waiters?.wake(id));
+    this.#loadWaiting = runtime.loadWaiting;
+    observers.onRecovery(() => this.#waiters?.wakeAll());
   }
 
   static async consumeAll(entries: unknown): Promise<GroupDecision> {
-    const members = readMembers(entries, Limiter.#memberOf);
+    const members = readMembers('consumeAll', entries, Limiter.#consumer);
     for (const { groups } of members) groups.begin();
     try {
       return outcomeOf(members, await decideAll(members));
     } finally {
       for (const { groups } of members) groups.end();
     }
+  }
+
+  static async waitAll(entries: unknown, options?: unknown): Promise<GroupDecision> {
+    const given = fields('options', options, WAIT_OPTIONS);
+    const members = readMembers('waitAll', entries, (entry, path) => {
+      const limiter = Limiter.#limiterOf(entry, path);
+      const own = fields(path, entry, limiter.#entryFields);
+      return limiter.#waiter(own.id, own);
+    });
+    if (members.length === 0) return outcomeOf(members, []);
+    const first = Limiter.#limiterOf((entries as unknown[])[0], 'entries[0]');
+    return outcomeOf(members, await first.#waitFor(members, given));
   }
 
   get windowInMs(): number {
@@ -137,12 +151,11 @@ export class Limiter extends BaseLimiter implements RateLimiter {
   }
 
   async wait(id: unknown, options?: unknown): Promise<Decision> {
-    const given = fields('options', options, [...this.#callOptions, 'signal']);
-    const request = withCallOptions(this.#wait, given);
-    const text = detached(this.#admit(id));
-    const admitted = this.#waiters.join(text, request, readSignal(given.signal));
+    const given = fields('options', options, [...this.#callOptions, ...WAIT_OPTIONS]);
+    const member = this.#waiter(id, given);
+    const [decision] = await this.#waitFor([member], given);
     // Listeners are told here and not by the line, so that they run in this caller's async context.
-    return this.#observeLater(text, request.cost, admitted);
+    return this.#observers.decided(member.id, member.request.cost, decision);
   }
 
   async refund(decision: unknown, cost?: unknown): Promise<number> {
@@ -201,12 +214,12 @@ export class Limiter extends BaseLimiter implements RateLimiter {
   }
 
   stats(): Stats {
-    return { ...this.#observers.tally, ...this.#backend.gauges(), waiting: this.#waiters.count };
+    return { ...this.#observers.tally, ...this.#backend.gauges(), waiting: this.#waiters?.count ?? 0 };
   }
 
   close(): Promise<void> {
     this.#closing ??= (async () => {
-      await Promise.allSettled([this.#waiters.close(), this.#groups.drain()]);
+      await Promise.allSettled([this.#waiters?.close(), this.#groups.drain()]);
       await (this.#openRequests?.close(() => this.#release()) ?? this.#release());
     })();
     return this.#closing;
@@ -271,7 +284,7 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     } catch (failure) {
       return rethrow(failure);
     } finally {
-      this.#waiters.wake(text);
+      this.#waiters?.wake(text);
     }
   }
 
@@ -280,22 +293,39 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     await this.#backend.close();
   }
 
-  static #memberOf(given: unknown, path: string): Member {
-    const limiter = (given as Fields | undefined)?.limiter;
-    if (typeof limiter !== 'object' || limiter === null || !(#policy in limiter)) {
-      fields(path, given ?? null, ['limiter', 'id', 'cost', 'limit', ...RULE_OPTIONS, 'timeZone', 'anchor']);
-      throw invalid(`${path}.limiter`, limiter, 'a RateLimiter or a Quota');
-    }
-    const entry = fields(path, given, limiter.#entryFields);
-    const request = withCallOptions(limiter.#consume, entry);
+  static #limiterOf(entry: unknown, path: string): Limiter {
+    const limiter = (entry as Fields | undefined)?.limiter;
+    if (typeof limiter === 'object' && limiter !== null && #policy in limiter) return limiter;
+    fields(path, entry ?? null, ['limiter', 'id', 'cost', 'limit', ...RULE_OPTIONS, 'timeZone', 'anchor']);
+    throw invalid(`${path}.limiter`, limiter, 'a RateLimiter or a Quota');
+  }
+
+  static #consumer(entry: unknown, path: string): Member {
+    const limiter = Limiter.#limiterOf(entry, path);
+    const own = fields(path, entry, limiter.#entryFields);
+    return limiter.#member(own.id, withCallOptions(limiter.#consume, own));
+  }
+
+  #member(id: unknown, request: DecisionRequest): Member {
     return {
-      id: limiter.#admit(entry.id),
+      id: this.#admit(id),
       request,
-      backend: limiter.#backend,
-      ledger: limiter.#ledger,
-      observers: limiter.#observers,
-      groups: limiter.#groups,
+      backend: this.#backend,
+      ledger: this.#ledger,
+      observers: this.#observers,
+      groups: this.#groups,
     };
+  }
+
+  #waiter(id: unknown, options: Fields): Waiting.WaitingMember {
+    const member = this.#member(id, withCallOptions(this.#wait, options));
+    this.#waiters ??= new (this.#loadWaiting().Waiters)(this.#policy.maxWaiters);
+    return Object.assign(member, { id: detached(member.id), waiters: this.#waiters });
+  }
+
+  #waitFor(members: readonly Waiting.WaitingMember[], options: Fields): Promise<Decision[]> {
+    const { waitFor, readWaitSettings } = this.#loadWaiting();
+    return waitFor(members, readWaitSettings(options), this.#timers);
   }
 
   #admit(id: unknown): string {

@@ -41,7 +41,7 @@ export interface Charge {
   readonly isOffline: boolean;
   /** What Redis is to get for it, if a budget admitted it in an outage. */
   admission?: Admission;
-  /** What is left of the block that denied it. */
+  /** What is left of the block that denied it, or of its wait behind a waiter's place. */
   readonly blockedMs: number;
   readonly startedBlock: boolean;
 }

@@ -1,7 +1,7 @@
 // A request and its answer as flat arrays of numbers, which cost least to pass to Rust and Lua.
 // `src/model/` mirrors this file, and says what each number means.
 
-import { isDecision, OVERDRAW, type Request } from './request';
+import { isDecision, OVERDRAW, type Request, ticketOf } from './request';
 
 /** The most numbers that a request takes. */
 export const REQUEST_SIZE = 32;
@@ -38,7 +38,7 @@ export function writeRequest(numbers: Float64Array, at: number, request: Request
   numbers[end++] = request.cost;
   numbers[end++] = request.blockMs ?? 0;
   numbers[end++] = offsetMs;
-  numbers[end++] = request.generation ?? 0;
+  numbers[end++] = request.generation ?? ticketOf(request) ?? 0;
   numbers[end++] = hitTime;
   numbers[end++] = once?.ms ?? 0;
   numbers[end++] = once?.isFromHit ? hitTime : 0;

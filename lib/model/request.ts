@@ -9,7 +9,7 @@ import type { Terms } from './rule';
 export const [CONSUME, ATTEMPT, PEEK, CHECK] = [0, 1, 2, 3] as const;
 export const [REFUND, OVERDRAW, BLOCK, UNBLOCK, RESET, BACKFILL, RETIRE] = [4, 5, 6, 7, 8, 9, 10] as const;
 export const [ACQUIRE, CLAIM, RENEW, RELEASE, ABANDON] = [11, 12, 13, 14, 15] as const;
-export const [RESTART, SET_USAGE, GRANT, CLAIM_ALERT, RESTORE] = [16, 17, 18, 19, 20] as const;
+export const [RESTART, SET_USAGE, GRANT, CLAIM_ALERT, RESTORE, LEAVE] = [16, 17, 18, 19, 20, 21] as const;
 
 /** The generation in a refund that names its hit by time alone. */
 export const ANY_GENERATION = 0;
@@ -47,6 +47,8 @@ interface Routed extends Basics {
   readonly generation?: number;
   readonly hitTime?: number;
   readonly once?: Once | undefined;
+  /** That of a waiter that may hold the id's place, as `lua/common/place.lua` describes it. */
+  readonly ticket?: number | undefined;
   /** Collects the calls that Redis must decide in one step. */
   readonly group?: unknown[] | undefined;
   /** Charges or gives back prefetched units, so no call of the user's awaits it. */
@@ -110,15 +112,29 @@ export interface Retirement extends Routed {
 /** Gives the permits that the id then holds, negated unless this one is among them. `lua/rules/permits.lua` has the operations. */
 export interface PermitRequest extends Routed {
   readonly operation: typeof ACQUIRE | typeof CLAIM | typeof RENEW | typeof RELEASE | typeof ABANDON;
+  /** Gets Redis's time. */
+  readonly onTime?: ((now: number) => void) | undefined;
+}
+
+/** Gives up the id's place, if this ticket has it. */
+export interface Leaving extends Routed {
+  readonly operation: typeof LEAVE;
+  readonly ticket: number;
 }
 
 /** The changes that a limiter asks of its store. */
 export type StoreChange = Correction | Control | Adjustment;
 /** Gives one number. */
-export type Change = StoreChange | Claim | Backfill | Retirement | PermitRequest;
+export type Change = StoreChange | Claim | Backfill | Retirement | PermitRequest | Leaving;
 export type Request = DecisionRequest | Change;
 
 export const isDecision = (request: Request): request is DecisionRequest => request.operation <= CHECK;
+
+/** A request that is made from a waiter's copies its ticket, and has no use for it. */
+export const ticketOf = ({ ticket, operation }: Request): number | undefined =>
+  ticket !== undefined && (operation <= CHECK || operation === ACQUIRE || operation === LEAVE)
+    ? ticket
+    : undefined;
 
 export const isCorrection = (request: Request): request is Correction =>
   request.operation === REFUND || request.operation === OVERDRAW;

@@ -4,6 +4,7 @@ import type { RunCodec } from '../addon';
 import { fromUtf8, toUtf8 } from '../common/utf8';
 import { REQUEST_SIZE, writeRequest } from '../model/numbers';
 import type { Request } from '../model/request';
+import { ticketOf } from '../model/request';
 import { type Keys, utf16 } from './keys';
 
 const [ENCODE, DECODE, RELEASE, SCRIPT, HASH, COLOCATE] = [0, 1, 2, 3, 4, 5];
@@ -45,6 +46,10 @@ export interface Output {
   readonly bytes: Uint8Array;
 }
 
+/** The other scripts keep a place within the id's own key. */
+const hasPlaceKey = (request: Request) =>
+  ticketOf(request) !== undefined && request.policy.rule.script === 'decide';
+
 const codecs = new WeakMap<object, Codec>();
 
 export function codecOf(platform: { openCodec(): RunCodec }): Codec {
@@ -71,9 +76,9 @@ export class Codec {
     let [bytes, at, end, groupNumber] = [this.#keys, SETTINGS_SIZE, 0, 0];
     let last: Request | undefined;
     for (const { keys, id, request } of calls) {
-      const marker = request.once
-        ? this.keyInSameSlot(keys.auxiliaryKey(request.once.token), keys.of(id))
-        : NOTHING;
+      const token = request.once?.token ?? (hasPlaceKey(request) ? 'place' : undefined);
+      const marker =
+        token === undefined ? NOTHING : this.keyInSameSlot(keys.auxiliaryKey(token), keys.of(id));
       const needed = end + keys.sizeFor(id) + marker.length;
       if (needed > bytes.length) {
         const written = bytes;

@@ -1,3 +1,4 @@
+import type { Leaving } from '../model/request';
 import type { Stats } from '../public';
 import type { MemoryTable } from './memory/table';
 import type { Keeper } from './outage/keeper';
@@ -23,6 +24,7 @@ export interface Backend {
   keyspace(): string;
   /** Names the memory that made this process's degraded decisions. */
   fallbackName(): string;
+  leavePlace(id: string, request: Leaving): void;
   ready(): unknown;
   close(): unknown;
   gauges(): Pick<Stats, 'storeErrors' | 'pending' | 'keys' | 'evicted' | 'unwritten' | 'dropped'>;

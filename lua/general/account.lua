@@ -5,6 +5,7 @@
 --   rule         its load, advance, usage, wait, charge, refund, clear and save, and it may have an
 --                allowance, an adjust and a report
 --   count, generation, blockedUntil, and whatever else the rule's `load` sets
+--   gate, closedUntil   what its `save` stores in place of blockedUntil, and when that ends
 --   isChanged    whether it must be saved
 
 local ANY_GENERATION = 0

@@ -25,13 +25,14 @@ end
 local function prepare(account, request)
   if not account.count then
     account.rule.load(account, request.operation == RESET or request.operation == RESTART)
+    readGate(account)
   end
   account.rule.advance(account, request)
 end
 
 local function fits(account, item)
   prepare(account, item.request)
-  return (measure(account, item.request))
+  return measure(account, item.request) and not isBehindPlace(account, item)
 end
 
 local function perform(account, item, isHeldBack)
@@ -41,10 +42,15 @@ local function perform(account, item, isHeldBack)
     return
   end
   prepare(account, request)
-  if request.operation > CHECK then
+  if request.operation == LEAVE then
+    if not isBehindPlace(account, item) then
+      leavePlace(account)
+    end
+    answers[#answers + 1] = 0
+  elseif request.operation > CHECK then
     answers[#answers + 1] = item.marker and changeOnce(account, item) or change(account, request)
   else
-    appendAll(answers, decide(account, request, isHeldBack and CHECK or request.operation))
+    appendAll(answers, decideInTurn(account, item, isHeldBack and CHECK or request.operation))
   end
   if account.rule.report then
     account.rule.report(account, answers)
@@ -56,7 +62,10 @@ local function commit(account)
   for key, marker in pairs(account.markers) do
     run(account, 'SET', key, marker.value, 'PXAT', digits(marker.deadline + EXPIRY_MARGIN_MS))
   end
-  return account.isChanged and account.rule.save(account)
+  if account.isChanged then
+    writeGate(account)
+    account.rule.save(account)
+  end
 end
 
 -- Puts each account's answers or error into `outcomes`. `areProven` says that every group is known to fit.

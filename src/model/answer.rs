@@ -1,5 +1,5 @@
 //! A decision's answer is these fields, then a limit, a count and a reset time for each window. The
-//! answer of any other operation is one number. A quota adds its standing to both.
+//! answer of any other operation is one number. A quota adds its standing to both, and permits the time.
 
 pub const VERDICT: usize = 0;
 /// With `HIT_TIME`, names the hit for a refund.
@@ -10,7 +10,7 @@ pub const HIT_TIME: usize = 2;
 pub const WAIT_MS: usize = 3;
 /// The index of the window with the longest wait.
 pub const DECIDING: usize = 4;
-/// What is left of the id's block.
+/// What is left of the id's block. With the verdict `DENIED`, the wait behind a waiter's place.
 pub const BLOCKED_MS: usize = 5;
 pub const USAGES: usize = 6;
 

@@ -135,6 +135,11 @@ impl<'a> Request<'a> {
         )
     }
 
+    /// Whether a decision is that of a waiter that may hold its id's place. It has no hit to name.
+    pub fn has_ticket(&self) -> bool {
+        self.fields[GENERATION] != 0.0
+    }
+
     pub fn windows(&self) -> impl Iterator<Item = Window> + 'a {
         self.windows.iter().map(|&[span, limit]| Window {
             span: span as Millis,
@@ -150,6 +155,7 @@ impl<'a> Request<'a> {
     pub fn common_length(&self) -> usize {
         match self.operation().decides() {
             true => USAGES + USAGE_SIZE * self.windows.len(),
+            false if self.rule() == Rule::Permits => 2,
             false => 1,
         }
     }

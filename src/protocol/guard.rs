@@ -34,6 +34,7 @@ pub struct Guard {
 impl Guard {
     pub fn new(request: &Request) -> Self {
         let mode = match request.operation() {
+            _ if request.has_ticket() => Mode::General,
             Operation::Peek => Mode::Read,
             Operation::Consume if request.cost() == 0 && request.block() == 0 => Mode::Read,
             Operation::Consume if request.cost() == 0 => Mode::General,

@@ -3,7 +3,16 @@
 import type { PeriodUsage, Standing } from '../../model/calendar';
 import { isJustBefore } from '../../model/calendar';
 import { standingOf } from '../../model/decision';
-import { BLOCKED_MS, COUNT, HIT_TIME, RESET_MS, USAGES, WAIT_MS } from '../../model/numbers';
+import {
+  BLOCKED,
+  BLOCKED_MS,
+  COUNT,
+  HIT_TIME,
+  RESET_MS,
+  USAGES,
+  VERDICT,
+  WAIT_MS,
+} from '../../model/numbers';
 import type { Override } from '../../model/override';
 import { RELEASE } from '../../model/request';
 import { permits } from '../../rules/permits';
@@ -77,7 +86,7 @@ export async function readAccount(session: Session, key: FoundKey, id = idOf(key
     const [now, count] = [answer[HIT_TIME], answer[USAGES + COUNT]];
     const hitAt = (expiresInMs: number) =>
       count > 0 && key.rule.hitsExpire ? now + expiresInMs - key.longestMs : undefined;
-    const blockedUntil = answer[BLOCKED_MS] > 0 ? now + answer[BLOCKED_MS] : undefined;
+    const blockedUntil = answer[VERDICT] === BLOCKED ? now + answer[BLOCKED_MS] : undefined;
     return {
       key,
       id,

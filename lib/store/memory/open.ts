@@ -34,7 +34,7 @@ export function openMemory({ platform, policy, observers }: StoreContext): Backe
   return {
     store: {
       decide(id, request) {
-        const decision = readDecision(id, request, table.apply(id, request), ANSWER, false);
+        const decision = readDecision(id, request, table.decideInTurn(id, request), ANSWER, false);
         if (observers.alerts?.isHeard && mayAlert(request))
           observers.alerts.raise(id, request, chargeOf(decision).standing);
         return decision;
@@ -55,6 +55,7 @@ export function openMemory({ platform, policy, observers }: StoreContext): Backe
     target: sharing.target,
     keyspace: () => table.name,
     fallbackName: () => table.name,
+    leavePlace: (id, request) => table.leavePlace(id, request),
     ready: () => table.open(),
     close: () => sharing.isShared || table.clear(),
     gauges: () => ({ storeErrors: 0, pending: 0, ...table.gauges(), unwritten: 0, dropped: 0 }),

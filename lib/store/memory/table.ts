@@ -19,10 +19,11 @@ import {
 import { answerLength, writeRequest } from '../../model/numbers';
 import type { Override } from '../../model/override';
 import type { Policy } from '../../model/policy';
-import type { Claim, DecisionRequest, Request, StoreChange } from '../../model/request';
+import type { Claim, DecisionRequest, Leaving, Request, StoreChange } from '../../model/request';
 import type { Platform } from '../../platform/platform';
 import { Clock } from './clock';
 import { Markers } from './markers';
+import { Places } from './places';
 
 /** How many ids one sweep checks: a millisecond or two of work. */
 const SWEEP_BUDGET = 5000;
@@ -40,6 +41,8 @@ export class MemoryTable {
   /** The request that the engine's array holds already. */
   #written: Request | undefined;
   readonly #markers = new Markers();
+  /** Undefined while no waiter holds one. */
+  #places: Places | undefined;
   #sweepDue = false;
   #warnsOfEviction: boolean;
 
@@ -82,6 +85,19 @@ export class MemoryTable {
     return engine.numbers;
   }
 
+  /** As `apply`, but it heeds the places of waiters. */
+  decideInTurn(id: string, request: DecisionRequest): Float64Array {
+    if (this.#places === undefined && request.ticket === undefined) return this.apply(id, request);
+    this.#places ??= new Places(this.apply.bind(this));
+    const numbers = this.#places.decide(id, request, this.clock.now());
+    if (this.#places.isEmpty) this.#places = undefined;
+    return numbers;
+  }
+
+  leavePlace(id: string, { ticket }: Leaving): void {
+    this.#places?.leave(id, ticket);
+  }
+
   /** A copy of a decision's answer, which starts at 0. */
   answer(id: string, request: DecisionRequest): Float64Array {
     return this.apply(id, request).slice(ANSWER, ANSWER + answerLength(request));
@@ -97,6 +113,7 @@ export class MemoryTable {
   clear(): void {
     this.#markers.clear();
     this.overrides.clear();
+    this.#places = undefined;
     this.#command(CLEAR);
   }
 

@@ -28,6 +28,7 @@ export function openRedis(context: StoreContext, loadPrefetching: () => typeof w
     counts: redis.counts,
     keyspace: () => redis.keys.keyspace,
     fallbackName: () => fallback.table.name,
+    leavePlace: (id, request) => redis.leavePlace(id, request),
     ready: () => outage.watch(redis.rehearse(plainRequest(policy, PEEK)), true),
     async close() {
       await keeper.drain();

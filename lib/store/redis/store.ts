@@ -3,8 +3,9 @@
 import { PendingCount } from '../../common/pending-count';
 import { detached } from '../../common/recent';
 import { chargeOf, readDecision, standingOf } from '../../model/decision';
-import type { Change, DecisionRequest, Once, Retirement } from '../../model/request';
+import type { Change, DecisionRequest, Leaving, Once, Retirement } from '../../model/request';
 import {
+  ACQUIRE,
   CLAIM_ALERT,
   firstTry,
   isCorrection,
@@ -81,6 +82,11 @@ export class RedisStore implements Caller {
     });
   }
 
+  /** A place that this misses still ends by itself. */
+  leavePlace(id: string, request: Leaving): void {
+    this.#send(id, request).catch(() => {});
+  }
+
   /** Sends the calls that have joined the group. */
   sendGroup(group: unknown[]): void {
     this.#batcher.sendGroup(group as Call[]);
@@ -116,6 +122,7 @@ export class RedisStore implements Caller {
       resolve(readDecision(id, request, answer, at, false) as never);
     } else {
       if (mayAlert(request)) call.standing = standingOf(request, answer, at);
+      if (request.operation === ACQUIRE) request.onTime?.(answer[at + 1]);
       resolve(answer[at] as never);
     }
     this.#end(request);

@@ -16,7 +16,7 @@ while last < accountCount do
     if value and #value == BUCKET_BYTES then
       local mark, ownGeneration, ownSince, blockedUntil, at, ownRate, ownCount, ownParts = read(BUCKET_FIELDS, value)
       isDone = isDone and mark == BUCKET_MARK and ownParts < span
-        and (mode == READ or blockedUntil == 0 and at <= now and ownRate == rate and rate > 0)
+        and blockedUntil == 0 and (mode == READ or at <= now and ownRate == rate and rate > 0)
       local gained = ownParts + (now - at) * rate
       -- Beyond 2^52 the sum is rounded, but a whole unit's margin still shows that the bucket is full.
       if gained < 2 ^ 52 and gained < ownCount * span then

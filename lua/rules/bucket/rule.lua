@@ -84,14 +84,12 @@ function rule.refund(bucket, time, units)
 end
 
 function rule.save(bucket)
-  if bucket.count == 0 and bucket.blockedUntil <= now then
+  if bucket.count == 0 and bucket.gate == 0 then
     return run(bucket, 'DEL', bucket.key)
   end
-  -- A block that has ended is cleared, which lets the guard take the key again.
-  local blockedUntil = bucket.blockedUntil > now and bucket.blockedUntil or 0
   local fullAt = bucket.count == 0 and now or bucket.at + (bucket.count * bucket.longest - bucket.parts) / bucket.rate
-  local deadline = math.min(math.max(fullAt, blockedUntil), LAST_DEADLINE - 1)
+  local deadline = math.min(math.max(fullAt, bucket.closedUntil), LAST_DEADLINE - 1)
   deadline = deadline - deadline % BUCKET_STEP_MS + BUCKET_STEP_MS
-  run(bucket, 'SET', bucket.key, struct.pack(BUCKET_FIELDS, BUCKET_MARK, bucket.generation, bucket.since, blockedUntil,
+  run(bucket, 'SET', bucket.key, struct.pack(BUCKET_FIELDS, BUCKET_MARK, bucket.generation, bucket.since, bucket.gate,
     bucket.at, bucket.rate, bucket.count, bucket.parts), 'PXAT', digits(deadline + EXPIRY_MARGIN_MS))
 end

@@ -31,7 +31,7 @@ do
         end
         local offset, through = read(format, tail, size + 1 - width)
         local count, newest = (carried + through) % WRAP, start + offset
-        local fits = blockedUntil <= now and newest > covered and newest < time
+        local fits = blockedUntil == 0 and newest > covered and newest < time
 
         -- The stored count includes hits that have expired since, so what fits on top of it fits. If it
         -- does not, the answer depends on whether one hit has expired. With unit costs we know which.
@@ -44,7 +44,8 @@ do
               local ownOffset, total = read(format, tail, at)
               local counts = start + ownOffset > now - windows[window]
               fits = fits and not counts and through - total <= room
-              isDone = isDone or counts and units == 1 and mode == SOME and start + ownOffset >= oldest and total > 0
+              isDone = isDone
+                or counts and units == 1 and mode == SOME and start + ownOffset >= oldest and total > 0 and blockedUntil == 0
             elseif count > room then
               fits = false
             end
@@ -63,7 +64,7 @@ do
           end
         end
       elseif mode == READ and size > ENTRIES_START and not listsOnly then
-        isDone = read('<H', tail, MARK_POSITION) == MARK
+        isDone = read('<H', tail, MARK_POSITION) == MARK and read('<I6', tail, BLOCKED_POSITION) == 0
       end
       if not isDone then
         left = left or {}

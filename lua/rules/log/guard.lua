@@ -32,7 +32,9 @@ local function guard(key, known, isString, generation, mode, wanted, cost, stamp
     local _, mark, blockedUntil, carried
     sealed, _, mark, _, blockedUntil, oldest, carried, start, timeBytes, unitBytes =
       read('<I4I4HI6I6I6I6I6BB', tail, SEALED_POSITION)
-    if mark ~= MARK or #tail <= ENTRIES_START or (#tail - ENTRIES_START) % (timeBytes + unitBytes) ~= 0 then
+    -- The field holds a waiter's place, or a block that has ended.
+    local needsGeneralCode = blockedUntil > 0 and blockedUntil <= now
+    if mark ~= MARK or needsGeneralCode or #tail <= ENTRIES_START or (#tail - ENTRIES_START) % (timeBytes + unitBytes) ~= 0 then
       return
     elseif mode == READ or blockedUntil > now then
       return mode <= SOME and sealed == 0 and NO_WRITE, tail

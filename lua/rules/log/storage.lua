@@ -70,15 +70,15 @@ local function writeList(log, tail)
 end
 
 local function save(log)
-  if log.count == 0 and log.blockedUntil <= now then
+  if log.count == 0 and log.gate == 0 then
     return run(log, 'DEL', log.key)
   end
   local open = log.blocks[log.open]
   local tail = struct.pack(STATE, log.cursor, log.open, log.lastRefunded, log.sealed, log.emptiedBlocks, MARK,
-    log.generation, log.blockedUntil, log.oldest, (log.count - open.through) % WRAP) .. open.bytes
+    log.generation, log.gate, log.oldest, (log.count - open.through) % WRAP) .. open.bytes
   -- src/protocol/guard.rs gives the guard the same step.
   local step = min(log.longest, max(900, floor(log.longest / 16)), 3900)
-  local needed = max(open.newest + log.longest, log.blockedUntil)
+  local needed = max(open.newest + log.longest, log.closedUntil)
   needed = needed + -needed % step
   local deadline = digits(needed + EXPIRY_MARGIN_MS)
 

@@ -12,7 +12,7 @@ while last < accountCount do
     local value, isDone = reply[index], false
     if value and #value == QUOTA_BYTES and mode ~= GENERAL then
       local mark, blockedUntil, creditsUntil, credits, count, paid, ownLimit, endsAt = read(QUOTA_GUARDED, value)
-      isDone = mark == QUOTA_MARK and endsAt > now and (mode == READ or blockedUntil <= now and ownLimit == limit)
+      isDone = mark == QUOTA_MARK and endsAt > now and blockedUntil == 0 and (mode == READ or ownLimit == limit)
       if isDone and mode ~= READ then
         local charged, spent = units, 0
         if count + units > limit then

@@ -114,12 +114,12 @@ end
 
 function rule.save(quota)
   local current = quota.isOpen and quota.current
-  local deadline = math.max(forgottenAt(quota, current or quota.previous), quota.blockedUntil,
+  local deadline = math.max(forgottenAt(quota, current or quota.previous), quota.closedUntil,
     quota.credits > 0 and quota.creditsUntil or 0)
   if deadline <= now then
     return run(quota, 'DEL', quota.key)
   end
-  local value = struct.pack(QUOTA_HEAD, QUOTA_MARK, quota.blockedUntil, quota.creditsUntil, quota.credits)
+  local value = struct.pack(QUOTA_HEAD, QUOTA_MARK, quota.gate, quota.creditsUntil, quota.credits)
     .. struct.pack(PERIOD_FIELDS, fieldsOf(current))
     .. struct.pack(PERIOD_FIELDS, fieldsOf(quota.previous))
     .. struct.pack('<I6', quota.generation)

@@ -1,4 +1,4 @@
-import { invalid, RateLimiterError } from '../common/errors';
+import { invalid, RateLimiterError } from '../../common/errors';
 
 type OnAbort = (error: RateLimiterError) => void;
 
