@@ -6,12 +6,13 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 8] = [
     "decide",
     "rules/zset",
     "rules/permits",
     "colocation",
     "denials",
+    "notes",
     "overrides",
     "rehearsal",
 ];

@@ -15,6 +15,7 @@ const SECTIONS = [
   'prefetch',
   'metering',
   'scale',
+  'outbound',
   'sizes',
   'fastify',
   'logs',
@@ -25,7 +26,7 @@ const SECTIONS = [
 
 const USAGE = `Usage: npm run bench -- [section[:row,row] ...] [options]
 
-Sections: ${SECTIONS.join(', ')}. The first seven have rows, such as steady:512.
+Sections: ${SECTIONS.join(', ')}. The first eight have rows, such as steady:512.
 
   --rounds N    how often each trial runs (default 3)
   --only REGEX  run only those peers whose names match; --only none runs no peer

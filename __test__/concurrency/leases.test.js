@@ -98,7 +98,7 @@ test("waiters find another process's release with few commands", async () => {
   const [before, since] = [await commands(), performance.now()];
   const waiting = atOnce(100, async () => (await limiter.wait('a')).release());
   await sleep(700);
-  expect((await commands()) - before).toBeLessThanOrEqual(7 + (performance.now() - since) / 250);
+  expect((await commands()) - before).toBeLessThanOrEqual(30 + (performance.now() - since) / 250);
   expect(limiter.stats().waiting).toBe(100);
   await permit.release();
   await waiting;

@@ -54,7 +54,7 @@ export interface Runtime {
   loadWaiting(): typeof Waiting;
 }
 
-/** The key of the method that gives a subclass what it needs. A symbol keeps it out of users' sight. */
+/** The key of the method that gives a subclass or `limitedFetch` what it needs. A symbol keeps it out of users' sight. */
 export const PARTS = Symbol('parts');
 
 export interface Parts {
@@ -62,6 +62,8 @@ export interface Parts {
   readonly observers: Observers;
   /** Asks the store for a change. */
   change(id: unknown, request: Control | Adjustment): Promise<number>;
+  /** What stands for a call of `wait` in a line. */
+  waiter(id: string, options: Fields): Waiting.WaitingMember;
 }
 
 export class Limiter extends BaseLimiter implements RateLimiter {
@@ -245,6 +247,7 @@ export class Limiter extends BaseLimiter implements RateLimiter {
       backend: this.#backend,
       observers: this.#observers,
       change: (id, request) => this.#change(id, request),
+      waiter: (id, options) => this.#waiter(id, options),
     };
   }
 

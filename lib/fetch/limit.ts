@@ -1,0 +1,90 @@
+// One of the `limits` that the user has stated, and the limiter that counts it.
+
+import { messageOf, RateLimiterError } from '../common/errors';
+import { MAX_SECONDS, units } from '../common/input';
+import type { Warnings } from '../common/warnings';
+import type { Member } from '../limiter/group';
+import { type Limiter, PARTS } from '../limiter/limiter';
+import type { WaitingMember } from '../limiter/waiting/wait';
+import { chargeOf } from '../model/decision';
+import type { Decision } from '../public';
+import type { Call } from './call';
+import type { LimitSettings } from './settings';
+
+/** A call counts for this much longer than the window, since one may reach the vendor sooner than an earlier one did. */
+const [MARGIN_SHARE, LEAST_MARGIN_MS, MOST_MARGIN_MS] = [1 / 20, 100, 1000];
+/** From this window on, the margin covers the opening of a connection too. */
+const ROOMY_WINDOW_MS = 10_000;
+
+/** In some versions of Node, a response loses its body when its clone is collected. */
+const clones = new WeakMap<Response, Response[]>();
+
+export class Limit {
+  readonly limiter: Limiter;
+  readonly #settings: LimitSettings;
+  readonly #marginMs: number;
+  readonly #warnings: Warnings;
+
+  constructor(
+    settings: LimitSettings,
+    warnings: Warnings,
+    open: (limit: number, seconds: number) => Limiter,
+  ) {
+    const { limit, windowMs } = settings;
+    this.#settings = settings;
+    this.#warnings = warnings;
+    this.#marginMs = Math.min(Math.max(windowMs * MARGIN_SHARE, LEAST_MARGIN_MS), MOST_MARGIN_MS);
+    this.limiter = open(limit, Math.min((windowMs + this.#marginMs) / 1000, MAX_SECONDS));
+  }
+
+  /** Whether calls differ in what they take of it. */
+  get isSized(): boolean {
+    return typeof this.#settings.cost === 'function';
+  }
+
+  get settles(): boolean {
+    return this.#settings.actualCost !== undefined;
+  }
+
+  async memberFor(id: string, call: Call): Promise<WaitingMember> {
+    const { path, limit, windowMs, cost: given = 1 } = this.#settings;
+    const cost = units(
+      `the result of ${path}.cost`,
+      typeof given === 'function' ? await given(call.copy()) : given,
+    );
+    if (cost > limit)
+      throw new RateLimiterError(
+        'COST_EXCEEDS_LIMIT',
+        `a cost of ${cost} can never fit ${path}, which is ${limit} in ${windowMs / 1000} s`,
+      );
+    return this.limiter[PARTS]().waiter(id, { cost });
+  }
+
+  /** A call that had to open a connection may have reached the vendor as late as its answer, so it counts from then. */
+  async moveIfLate({ ledger, request }: Member, decision: Decision, tripMs: number): Promise<void> {
+    const { windowMs } = this.#settings;
+    if (this.settles || windowMs >= ROOMY_WINDOW_MS || tripMs <= this.#marginMs || tripMs >= windowMs) return;
+    const charge = chargeOf(decision);
+    await Promise.all([ledger.addTo(charge, request.cost), ledger.takeBack(charge)]);
+  }
+
+  /** It takes its copy of the response at once. */
+  async settle({ ledger }: Member, decision: Decision, request: Request, response: Response): Promise<void> {
+    const { path, actualCost } = this.#settings;
+    let copy: Response | undefined;
+    try {
+      copy = response.clone();
+      clones.set(response, [...(clones.get(response) ?? []), copy]);
+      const cost = await actualCost?.(request, copy);
+      if (cost !== undefined && cost !== null) await ledger.settle(decision, units('its result', cost), true);
+    } catch (error) {
+      // The message may quote the response, so only ours is shown.
+      const cause =
+        error instanceof RateLimiterError ? messageOf(error) : `it threw a ${(error as Error)?.name}`;
+      this.#warnings.once('UNSETTLED', `${path}.actualCost failed, so the estimate stands: ${cause}`);
+    } finally {
+      // An unread copy would keep the whole body in memory, and the connection open.
+      if (copy?.bodyUsed === false) copy.body?.cancel?.().catch(() => {});
+    }
+  }
+}
