@@ -196,6 +196,7 @@ export class Fetcher implements VendorContext {
     send: () => Promise<Response>,
   ): Promise<Response> {
     const flight = claim.flight as Flight;
+    const claimedAt = flight.sentAt;
     flight.sentAt = this.board.now();
     const opensConnection = vendor.connections.take(flight.sentAt);
     this.#tally.sent++;
@@ -205,8 +206,10 @@ export class Fetcher implements VendorContext {
       const now = this.board.now();
       vendor.connections.giveBack(now);
       if (vendor.answered(flight, response)) this.#tally.refused++;
-      for (const [index, limit] of opensConnection ? this.#limits.entries() : [])
-        this.#inBackground(() => limit.moveIfLate(members[index], decisions[index], now - flight.sentAt));
+      // This process may have been busy, and of a new connection we know only that it was open by the answer.
+      const delayMs = (opensConnection ? now : flight.sentAt) - claimedAt;
+      for (const [index, limit] of this.#limits.entries())
+        this.#inBackground(() => limit.moveIfLate(members[index], decisions[index], delayMs));
       return response;
     } catch (error) {
       vendor.retract(flight);

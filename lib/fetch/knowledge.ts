@@ -40,7 +40,7 @@ export class Knowledge {
   readonly #startsSlowly: boolean;
   readonly #prices = new Map<string, Prices>();
   /** When this process's calls were served, for as long as they may be in a window. */
-  #servedAt: number[] = [];
+  readonly #servedAt: number[] = [];
 
   /** With `startsSlowly`, the first call goes alone. */
   constructor(notes: SharedNotes, startsSlowly: boolean) {
@@ -62,7 +62,7 @@ export class Knowledge {
       prices.noteFleet(meter, known.served);
       return meter.isBucket
         ? bucketDueAt(meter, prices, call, crowd)
-        : windowDueAt(meter, prices, call, crowd, this.#nextExpiry(meter));
+        : windowDueAt(meter, prices, call, crowd, (...from) => this.#expiryAfter(meter, ...from));
     });
     return Math.max(pause?.endsAt ?? 0, ...times);
   }
@@ -124,16 +124,15 @@ export class Knowledge {
   }
 
   #follow({ reports }: Reading, now: number): void {
-    const spans = reports
-      .map(({ windowMs = NEVER }) => windowMs)
-      .filter((ms) => ms <= LONGEST_FOLLOWED_WINDOW_MS);
-    if (spans.length === 0) return;
-    const from = now - Math.max(...spans);
-    while (this.#servedAt[0] <= from) this.#servedAt.shift();
-    if (this.#servedAt.length < MAX_FOLLOWED_CALLS) this.#servedAt.push(now);
+    const windows = reports.filter(({ windowMs = NEVER }) => windowMs <= LONGEST_FOLLOWED_WINDOW_MS);
+    // No more of them still count than the vendor shows as used. That drops those from before a fixed window's reset.
+    const used = Math.max(0, ...windows.map(({ limit = 0, remaining }) => limit - remaining));
+    this.#servedAt.push(now);
+    this.#servedAt.splice(0, this.#servedAt.length - Math.min(used, MAX_FOLLOWED_CALLS));
   }
 
-  #nextExpiry({ windowMs = NEVER, readAt }: Meter): number {
-    return (this.#servedAt.find((time) => time + windowMs > readAt) ?? NEVER) + windowMs;
+  #expiryAfter({ windowMs = NEVER }: Meter, time: number, count: number): number {
+    const first = this.#servedAt.findIndex((servedAt) => servedAt + windowMs > time);
+    return first < 0 ? NEVER : (this.#servedAt[first + count - 1] ?? NEVER) + windowMs;
   }
 }

@@ -60,10 +60,9 @@ export class Limit {
     return this.limiter[PARTS]().waiter(id, { cost });
   }
 
-  /** A call that had to open a connection may have reached the vendor as late as its answer, so it counts from then. */
-  async moveIfLate({ ledger, request }: Member, decision: Decision, tripMs: number): Promise<void> {
-    const { windowMs } = this.#settings;
-    if (this.settles || windowMs >= ROOMY_WINDOW_MS || tripMs <= this.#marginMs || tripMs >= windowMs) return;
+  /** Makes a call count from now, if it may have reached the vendor `delayMs` after its charge. */
+  async moveIfLate({ ledger, request }: Member, decision: Decision, delayMs: number): Promise<void> {
+    if (this.settles || this.#settings.windowMs >= ROOMY_WINDOW_MS || delayMs <= this.#marginMs / 2) return;
     const charge = chargeOf(decision);
     await Promise.all([ledger.addTo(charge, request.cost), ledger.takeBack(charge)]);
   }

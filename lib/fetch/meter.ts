@@ -11,6 +11,8 @@ const [SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS] = [1000, 60_000];
 const [BUCKET_RESERVE, BUCKET_RESERVE_MS, WINDOW_RESERVE, MOST_WINDOW_RESERVE] = [0.15, 9000, 0.04, 20];
 /** A window's reserve is used up by single calls this far apart, each of which shows whether more is free. */
 const PROBE_PAUSE_MS = 1000;
+/** A reset is rounded up to this, so the expiry of a call of ours just before it is the true time. */
+const RESET_ROUNDING_MS = 1000;
 /** The part of a window for which a call counts twice, in case another app bursts just as we do. */
 const YOUNG_SHARE = 1 / 8;
 const NEVER = Number.POSITIVE_INFINITY;
@@ -84,28 +86,31 @@ export function bucketDueAt(bucket: Meter, rates: Rates, call: Amount, crowd: Cr
   return needed > limit ? NEVER : readAt + (needed - remaining) / perMs;
 }
 
-/** As `bucketDueAt`. `expiryAt` is when the first of this process's calls leaves the window after it was read. */
+/** As `bucketDueAt`. `expiryAfter` says when `count` more of this process's calls will have left the window. */
 export function windowDueAt(
   window: Meter,
   rates: Rates,
   call: Amount,
   crowd: Crowd,
-  expiryAt: number,
+  expiryAfter: (time: number, count: number) => number,
 ): number {
   const { limit, remaining, readAt, resetAt, periodMs } = window;
   const [inFlight, own] = [crowd.inFlight(periodMs), rates.own * unitsOf(window, call)];
   const needed = own + rates.inFlight * unitsOf(window, inFlight) + rates.own * unitsOf(window, crowd.ahead);
   const young = unitsOf(window, crowd.inFlight(periodMs * YOUNG_SHARE));
   const reserve = Math.min(Math.ceil(limit * WINDOW_RESERVE), MOST_WINDOW_RESERVE);
-  if (needed + young + reserve <= remaining) return 0;
+  if (needed + Math.max(young, reserve) <= remaining) return 0;
 
   // The window may be a sliding one, so its reset is no promise of more than one call.
   const others = inFlight.calls + crowd.ahead.calls;
   const mayProbe =
     others + call.calls === 1 || (others + call.calls <= crowd.slowStart && needed + reserve <= limit);
-  const mayUseReserve = inFlight.calls + call.calls === 1 && own <= remaining;
-  return Math.min(
-    mayProbe ? resetAt : NEVER,
-    mayUseReserve ? Math.min(readAt + PROBE_PAUSE_MS, expiryAt) : NEVER,
-  );
+  // Another app may have taken the reserve since, and would take a single free place too.
+  const lastSecond = resetAt - RESET_ROUNDING_MS;
+  const freedAt = expiryAfter(own > remaining ? Math.max(readAt, lastSecond) : readAt, reserve);
+  const isWorthWaiting = freedAt < resetAt + RESET_ROUNDING_MS;
+  const resetDueAt = mayProbe ? Math.max(resetAt, isWorthWaiting ? freedAt : 0) : NEVER;
+  if (inFlight.calls + call.calls > 1) return resetDueAt;
+  const probeAt = readAt + PROBE_PAUSE_MS;
+  return Math.min(resetDueAt, freedAt, own <= remaining && probeAt < lastSecond ? probeAt : NEVER);
 }
