@@ -7,7 +7,7 @@ const { provideTwemproxy } = require('./toolchains');
 
 const SERVERS = ['redis-server=6.2', 'redis-server=7', 'redis-server=8', 'valkey-server'];
 const SUITES =
-  '__test__/(limiter|bucket|quota|overrides|redis|clients|concurrency|prefetch|denials|docs/acl|cli/(doctor|redis))';
+  '__test__/(limiter|waiting|fetch|bucket|quota|overrides|redis|clients|concurrency|prefetch|denials|docs/acl|cli/(doctor|redis))';
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : SERVERS;
 
 run(process.execPath, ['scripts/build.js', '--wasm']);

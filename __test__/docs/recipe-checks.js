@@ -1,8 +1,8 @@
 // The longer checks of blocks in docs/recipes.md.
 
 const channels = require('node:diagnostics_channel');
-const { serve } = require('../support/apps');
 const { stopLater } = require('../support/cleanup');
+const { run } = require('../support/processes');
 const { startClockProxy } = require('../support/proxy');
 const { startRedis } = require('../support/redis');
 const { open, PATIENT, TestClock } = require('../support/stores');
@@ -81,25 +81,73 @@ async function queueWorker(code) {
   expect([jobs.length, (await tokens.peek('ada')).count]).toEqual([2, 40_005]);
 }
 
-async function outboundThrottling(code) {
-  const [times, pauses] = [[], []];
-  const { port } = await serve((_, response) => {
-    times.push(Date.now());
-    if (pauses.length > 0) response.writeHead(429, { 'retry-after': pauses.pop() });
-    response.end();
+async function bullmq(code) {
+  const { Queue } = require('bullmq');
+  const connection = { host: '127.0.0.1', port: Number(new URL(process.env.REDIS_URL).port) };
+  const queue = new Queue('jobs', { connection });
+  await queue.addBulk(
+    ['noisy', 'quiet'].flatMap((tenant) =>
+      Array(tenant === 'noisy' ? 200 : 2).fill({ name: 'job', data: { tenant } }),
+    ),
+  );
+  const [started, finishers] = [[], []];
+  const doWork = async ({ data: { tenant } }) => {
+    started.push({ tenant, at: Date.now() });
+    // The noisy tenant's first jobs do not end by themselves.
+    if (tenant === 'noisy' && finishers.length < 2) await new Promise((resolve) => finishers.push(resolve));
+  };
+  const [worker, ...limiters] = await evaluate(code, '[worker, running, starts, backlog]', {
+    connection,
+    doWork,
   });
-  const [callPartner, pauseOf] = await evaluate(code, '[callPartner, pauseOf]');
-  const call = () => callPartner(`http://127.0.0.1:${port}`);
-  const started = Date.now();
-  await atOnce(11, call);
-  expect(times[10] - started).toBeGreaterThanOrEqual(1000);
-  pauses.push('2');
-  expect((await call()).status).toBe(200);
-  expect(times[12] - times[11]).toBeGreaterThanOrEqual(2000);
+  stopLater(() => worker.close(true).then(() => Promise.all([queue, ...limiters].map((one) => one.close()))));
+  const startsOf = (name) => started.filter(({ tenant }) => tenant === name).map(({ at }) => at);
+  await until(() => startsOf('quiet').length === 2);
+  expect(startsOf('noisy')).toHaveLength(2);
+  const since = Date.now();
+  for (const finish of finishers) finish();
+  await until(() => startsOf('noisy').length >= 23);
+  expect(startsOf('noisy')[22] - since).toBeGreaterThanOrEqual(2000);
+  expect(await queue.getFailedCount()).toBe(0);
+  // Were all delayed jobs to come back each second, there would be 200 more tries for each.
+  expect(limiters[2].stats().allowed).toBeLessThan(200 + 10 * Math.ceil((Date.now() - started[0].at) / 1000));
+}
 
-  const pause = (text) => pauseOf({ headers: { get: () => text } });
-  expect([null, '0', 'soon', '120', '99999999999'].map(pause)).toEqual([1, 1, 1, 120, 3600]);
-  expect(pause(new Date(Date.now() + 90_000).toUTCString())).toBeCloseTo(90, -1);
+/** In a process of its own, since better-auth is an ES module. */
+async function betterAuth(code) {
+  async function signIn(auth, address) {
+    const { status, headers } = await auth.handler(
+      new Request('http://127.0.0.1/api/auth/sign-in/email', {
+        method: 'POST',
+        headers: { 'content-type': 'application/json', 'x-forwarded-for': address },
+        body: JSON.stringify({ email: 'ada@example.com', password: 'a wrong guess' }),
+      }),
+    );
+    return [status, Number(headers.get('x-retry-after'))];
+  }
+  const settings = {
+    baseURL: 'http://127.0.0.1',
+    secret: 'a secret that is only for this test',
+    emailAndPassword: { enabled: true },
+    logger: { disabled: true },
+    telemetry: { enabled: false },
+  };
+  const program = `import('better-auth').then(async ({ betterAuth }) => {
+    const settings = ${JSON.stringify(settings)};
+    ${code}
+    const addresses = ['192.0.2.1', '192.0.2.1', '192.0.2.1', '192.0.2.1', '192.0.2.1', '192.0.2.2'];
+    const answers = await Promise.all(addresses.map((address) => (${signIn})(auth, address)));
+    const others = await Promise.all([0, 0].map(() => customStorage.consume('other', { window: 60, max: 1 })));
+    console.log(JSON.stringify([answers.sort(), others, [...limiters.values()].map((one) => one.stats().degraded)]));
+  })`;
+  const [answers, others, degraded] = JSON.parse((await run(process.execPath, ['-e', program])).stdout);
+  expect(answers.map(([status]) => status)).toEqual([401, 401, 401, 401, 429, 429]);
+  expect(answers[5][1]).toBeGreaterThan(0);
+  expect(others).toEqual([
+    { allowed: true, retryAfter: null },
+    { allowed: false, retryAfter: 60 },
+  ]);
+  expect(degraded).toEqual([0, 0]);
 }
 
 async function openTelemetry(code) {
@@ -140,10 +188,11 @@ async function openTelemetry(code) {
 }
 
 module.exports = {
+  betterAuth,
+  bullmq,
   escalatingBlocks,
   loginProtection,
   openTelemetry,
-  outboundThrottling,
   queueWorker,
   tokenBudgets,
 };

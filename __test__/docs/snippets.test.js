@@ -7,6 +7,7 @@ const { serveNest } = require('../support/nest');
 const { freePort, run, start } = require('../support/processes');
 const { startRedis } = require('../support/redis');
 const { atOnce, inTurn, root, until, verdicts } = require('../support/util');
+const { FETCH_CHECKS, WAITING_CHECKS } = require('./outbound-checks');
 const { HTTP_CHECKS, MIDDLEWARE_CHECKS } = require('./http-checks');
 const { PLAN_CHECKS } = require('./plan-checks');
 const recipes = require('./recipe-checks');
@@ -61,6 +62,8 @@ const CHECKS = {
       expect([text, headers['ratelimit-policy']]).toEqual(['49', expect.stringContaining('q=10;w=1')]);
     },
   ],
+  'docs/fetch.md': FETCH_CHECKS,
+  'docs/waiting.md': WAITING_CHECKS,
   'docs/plans.md': PLAN_CHECKS,
   'docs/quotas.md': [
     async (code) => {
@@ -98,7 +101,8 @@ const CHECKS = {
     recipes.escalatingBlocks,
     recipes.tokenBudgets,
     recipes.queueWorker,
-    recipes.outboundThrottling,
+    recipes.bullmq,
+    recipes.betterAuth,
     recipes.openTelemetry,
   ],
   'docs/testing.md': [

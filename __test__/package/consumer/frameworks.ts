@@ -7,6 +7,7 @@ import { Hono } from 'hono';
 import { concurrencyLimit, rateLimit } from 'sliding-limiter/express';
 import { SlidingStore } from 'sliding-limiter/express-rate-limit';
 import plugin, { concurrencyLimit as fastifyCap } from 'sliding-limiter/fastify';
+import { limitedFetch } from 'sliding-limiter/fetch';
 import { concurrencyLimit as honoCap, rateLimit as honoLimit } from 'sliding-limiter/hono';
 import { addressKey, type HeaderFormat, headersFor } from 'sliding-limiter/http';
 import { SlidingStorage } from 'sliding-limiter/nestjs';
@@ -54,3 +55,7 @@ const format: HeaderFormat = 'legacy';
 rateLimit(minute)
   .limiter.consume(addressKey('::1'))
   .then((decision) => new Response('', { headers: headersFor(decision, format) }));
+
+export const paced: typeof fetch = limitedFetch({
+  limits: [{ limit: 100, windowInSeconds: 60, cost: async (request) => (await request.text()).length }],
+});
