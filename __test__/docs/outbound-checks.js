@@ -35,7 +35,7 @@ async function openaiSdk(code) {
   stopLater(() => channels.unsubscribe('sliding-limiter:decision', hear));
 
   expect((await ask()).usage.total_tokens).toBe(42);
-  const tokens = open(200_000, 61, { name: 'openai/1' });
+  const tokens = open(200_000, 61, { name: 'openai/units' });
   expect(decisions.map(({ cost }) => cost)).toEqual([1, 1009]);
   await until(async () => (await tokens.peek(decisions[0].id)).count === 42);
 
@@ -49,12 +49,13 @@ async function openaiSdk(code) {
     'COST_EXCEEDS_LIMIT',
   ]);
 
+  await openai.models.retrieve('any');
   await tokens.block(decisions[0].id, 60);
   // Under Jest the SDK cannot tell an abort from any other error, so this is the timeout's parent class.
   await expect(ask({}, { timeout: 100, maxRetries: 1 })).rejects.toBeInstanceOf(
     require('openai').APIConnectionError,
   );
-  expect([calls.length, fetch.stats().waiting]).toEqual([3, 0]);
+  expect([calls.length, fetch.stats().waiting]).toEqual([4, 0]);
 }
 
 async function byModel(code) {

@@ -3,7 +3,7 @@ const { limitedFetch } = require('sliding-limiter/fetch');
 const { serve } = require('../support/apps');
 const { startRedis } = require('../support/redis');
 const { strictRedis } = require('../support/stores');
-const { atOnce, until } = require('../support/util');
+const { atOnce, sleep, until } = require('../support/util');
 const { fakeFetch, open, URL } = require('./support');
 
 const ONE_A_DAY = { limit: 1, windowInSeconds: 86_400 };
@@ -20,16 +20,16 @@ describe.each([
   const echo = async () =>
     `http://127.0.0.1:${(await serve((request, response) => request.pipe(response))).port}`;
 
-  test('passes its arguments on untouched, gives the very response, and never retries', async () => {
+  test('passes its arguments on, gives the very response, and never retries', async () => {
     const [response, init] = [new Response('slow down', { status: 429 }), { dispatcher: {} }];
     const inner = jest.fn(async () => response);
     const fetch = make({ fetch: inner });
     expect(await fetch(URL, init)).toBe(response);
-    expect([inner.mock.calls.length, inner.mock.calls[0][1] === init, response.bodyUsed]).toEqual([
-      1,
-      true,
-      false,
-    ]);
+    expect([
+      inner.mock.calls.length,
+      inner.mock.calls[0][1].dispatcher === init.dispatcher,
+      response.bodyUsed,
+    ]).toEqual([1, true, false]);
     expect(fetch.stats()).toEqual({ sent: 1, refused: 1, waiting: 0, inFlight: 0, storeErrors: 0 });
   });
 
@@ -50,6 +50,60 @@ describe.each([
     expect(await (await fetch(...argumentsFor(await echo()))).text()).toBe('hello');
     await until(() => texts.length === 5);
     expect(texts).toEqual([seen, seen, seen, seen, 'hello']);
+  });
+
+  test.each([
+    ['a form', () => new FormData(), (form, page) => form.set('page', page)],
+    ['a query', () => new URLSearchParams(), (query, page) => query.set('page', page)],
+    ['bytes', () => Buffer.alloc(1), (bytes, page) => bytes.write(page)],
+  ])('sends what the arguments were at the call, with %s as the body', async (_, makeBody, change) => {
+    const { port } = await serve(async (request, response) => {
+      const body = (await request.toArray()).join('').replace(/^--.*/gm, '');
+      response.end(`${request.url} ${request.headers.page} ${/\d/.exec(body)}`);
+    });
+    const [fetch, url] = [make({ fetch: undefined }), new globalThis.URL(`http://127.0.0.1:${port}`)];
+    const init = { method: 'POST', headers: {}, body: makeBody() };
+    const texts = ['1', '2'].map(async (page) => {
+      [url.pathname, init.headers.page] = [page, page];
+      change(init.body, page);
+      return (await fetch(url, init)).text();
+    });
+    expect(await Promise.all(texts)).toEqual(['/1 1 1', '/2 2 2']);
+  });
+
+  test('cancelling a stream of events ends it, also while actualCost reads it', async () => {
+    const [cancel, actualCost] = [jest.fn(), jest.fn((_, response) => response.text())];
+    const answer = () => ({
+      body: new ReadableStream({ cancel }),
+      headers: { 'content-type': 'text/event-stream' },
+    });
+    const fetch = make({ fetch: fakeFetch(answer), limits: [{ ...ONE_A_DAY, actualCost }] });
+    await (await fetch(URL)).body.cancel();
+    await fetch.close();
+    expect([cancel.mock.calls.length, actualCost.mock.calls.length, warnings()]).toEqual([1, 1, []]);
+  });
+
+  test('actualCost gets all of a stream of events, however late it reads', async () => {
+    const answer = () => ({
+      body: ReadableStream.from([...'123'].map((digit) => Buffer.from(digit))),
+      headers: { 'content-type': 'text/event-stream' },
+    });
+    let [text, read] = [];
+    const actualCost = (_, response) =>
+      new Promise((resolve) => (read = () => resolve(response.text().then((all) => (text = all)))));
+    const fetch = make({ fetch: fakeFetch(answer), limits: [{ ...ONE_A_DAY, actualCost }] });
+    expect(await (await fetch(URL)).text()).toBe('123');
+    await sleep(20);
+    read();
+    await fetch.close();
+    expect([text, warnings()]).toEqual(['123', []]);
+  });
+
+  test('an abort ends the wait for a function of the user', async () => {
+    const fetch = make({ key: () => new Promise(() => {}) });
+    await expect(fetch(URL, { signal: AbortSignal.timeout(10) })).rejects.toMatchObject({
+      name: 'TimeoutError',
+    });
   });
 
   test('an actual cost makes room for a call that waits', async () => {
@@ -131,11 +185,12 @@ describe.each([
   ])('a stream of events keeps its permit until it %s, and no other body does', async (_, end) => {
     const answers = [
       { body: 'unread' },
+      { status: 400, body: 'data: error', headers: { 'content-type': 'text/event-stream' } },
       { body: 'data: 1', headers: { 'content-type': 'text/event-stream' } },
     ];
     const limits = [{ limit: 9, windowInSeconds: 60, actualCost: () => undefined }];
     const fetch = make({ fetch: fakeFetch((index) => answers[index]), concurrency: 1, limits });
-    await fetch(URL);
+    await Promise.all([fetch(URL), fetch(URL)]);
     const events = await fetch(URL);
     await expect(fetch(URL, { signal: AbortSignal.timeout(100) })).rejects.toMatchObject({
       name: 'TimeoutError',
@@ -180,7 +235,7 @@ describe.each([
 });
 
 describe('keys', () => {
-  const SECRET = 'sk-very-secret';
+  const SECRET = 'sk-very-secret+/=';
   async function keysFor(calls, options) {
     await server.client.flushall();
     const fetch = open({ ...strictRedis(server.url), prefix: undefined, fetch: fakeFetch(), ...options });
@@ -195,7 +250,7 @@ describe('keys', () => {
   test.each([
     ['origins', 2, [[URL], [`${URL}/more?page=2`], ['https://vendor.invalid']]],
     ['tokens', 2, ['a', 'a', 'b'].map((token) => [URL, { authorization: `Bearer ${token}` }])],
-    ['API keys', 3, [[URL, { 'X-Api-Key': 'a' }], [URL, { 'x-api-key': 'b' }], [`${URL}?key=c`]]],
+    ['API keys', 3, [[URL, { 'X-Api-Key': 'a' }], [URL, { 'x-api-key': 'b' }], [`${URL}?api_key=c`]]],
     [
       'signers',
       2,
@@ -215,11 +270,11 @@ describe('keys', () => {
       const monitor = await server.client.monitor();
       const words = [];
       monitor.on('monitor', (_, args) => words.push(...args));
-      const call = [`${URL}?api_key=${SECRET}`, { authorization: `Bearer ${SECRET}` }];
+      const call = [`${URL}?token=${encodeURIComponent(SECRET)}`, { authorization: `Bearer ${SECRET}` }];
       expect(await keysFor([call], { key, limits: [ONE_A_DAY], concurrency: 1 })).toHaveLength(1);
       await until(() => words.includes('sl:f1:*'));
       monitor.disconnect();
-      expect(words.join()).not.toContain(SECRET);
+      expect(words.join()).not.toContain('very-secret');
     },
   );
 });

@@ -3,7 +3,7 @@
 const { resetAll, useMemory } = require('sliding-limiter/testing');
 const { TEST_MODE } = require('../../dist/store/memory/sharing');
 const { stopLater } = require('../support/cleanup');
-const { atOnce, seeded } = require('../support/util');
+const { atOnce, seeded, until } = require('../support/util');
 const vendors = require('../support/vendors');
 const { fakeFetch, open, URL } = require('./support');
 
@@ -59,6 +59,49 @@ test("all of a window's limit is used, and nothing more until its reset", async 
   expect(times[95]).toBeLessThan(200);
   expect(times[99]).toBeLessThan(5000);
   expect(times[100]).toBe(100_000);
+});
+
+test('it learns from one refusal that a call counts as several', async () => {
+  const decide = vendors.github({ limit: 100, windowMs: 10_000 });
+  const statuses = [];
+  const takeThirty = () => {
+    const { headers } = decide();
+    const fits = headers['x-ratelimit-remaining'] >= 29;
+    statuses.push(fits ? 200 : 429);
+    return { ...(fits ? Array.from({ length: 29 }, decide).at(-1) : { status: 429, headers }), afterMs: 10 };
+  };
+  const times = await timesOf(13, takeThirty);
+  expect([statuses.filter((status) => status === 429).length, Math.floor(times.at(-1) / 10_000)]).toEqual([
+    1, 3,
+  ]);
+});
+
+test('slow answers leave most of a window in use', async () => {
+  const decide = vendors.github({ limit: 20, windowMs: 5000 });
+  const statuses = new Set();
+  const times = await timesOf(200, () => {
+    const answer = decide();
+    statuses.add(answer.status);
+    return { ...answer, afterMs: 4000 };
+  });
+  expect([...statuses]).toEqual([200]);
+  expect(times.at(-1)).toBeLessThan(60_000);
+});
+
+test('the JSON body of a Request weighs as any other', async () => {
+  const vendor = fakeFetch(() => vendors.openai({ limit: 9, tokenLimit: 1000, windowMs: 60_000 })(600));
+  const fetch = open({ store: 'memory', fetch: vendor });
+  const init = {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: '{"max_tokens":600}',
+  };
+  await fetch(URL, init);
+  await Promise.all([
+    fetch(new Request(URL, init)),
+    until(() => fetch.stats().waiting).then(() => jest.runAllTimersAsync()),
+  ]);
+  expect(vendor.times()[1] - START).toBeGreaterThan(12_000);
 });
 
 test('headers tighten the limits, and never loosen them', async () => {

@@ -67,6 +67,15 @@ test.each([
   },
 );
 
+test('limits keep their counts when their list changes', async () => {
+  const options = { ...strictRedis(server.url), fetch: fakeFetch() };
+  const daily = { limit: 1, windowInSeconds: 86_400 };
+  await open({ ...options, limits: [daily] })(URL);
+  expect(
+    await isHeldUp(open({ ...options, limits: [{ ...daily, cost: 1 }, { ...daily, cost: 0 }, daily] })),
+  ).toBe(true);
+});
+
 test('a call that was slow to connect counts from its answer', async () => {
   let answer;
   const vendor = fakeFetch((index) => (index === 0 ? { afterMs: 600 } : {}));
@@ -159,10 +168,10 @@ describe('the stored notes', () => {
     ['rpush', 'item'],
   ])("another program's value from %s is left alone", async (command, value) => {
     const options = strictRedis(server.url);
-    const key = `${options.prefix}f1:fetch:a`;
+    const key = `${options.prefix}f1:fetch:http://vendor.invalid`;
     await server.client[command](key, value);
     const before = await server.client.dumpBuffer(key);
-    await expect(open({ ...options, key: 'a', fetch: fakeFetch() })(URL)).rejects.toMatchObject({
+    await expect(open({ ...options, fetch: fakeFetch() })(URL)).rejects.toMatchObject({
       code: 'WRONG_TYPE',
     });
     expect(await server.client.dumpBuffer(key)).toEqual(before);

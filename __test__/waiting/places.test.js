@@ -93,7 +93,13 @@ onEveryClock((make, clock) => {
   });
 
   test('a group holds no place on a limit that others need while a slower one holds it up', async () => {
-    const [shared, own] = [make(10, 1), make(10, 3600)];
+    const [shared, own] = [
+      make([
+        { limit: 10, windowInSeconds: 1 },
+        { limit: 1e6, windowInSeconds: 86_400 },
+      ]),
+      make(10, 3600),
+    ];
     await Promise.all([shared.consume('a', { cost: 10 }), own.consume('a', { cost: 4 })]);
     watch((options) =>
       RateLimiter.waitAll(

@@ -1,8 +1,8 @@
 // The desk of a `limitedFetch`. A call needs room by what the vendor has said, and then under its own `limits`.
 
-import type { Member } from '../limiter/group';
 import type { Desk } from '../limiter/waiting/line';
 import type { RateDesk } from '../limiter/waiting/rate-desk';
+import type { WaitingMember } from '../limiter/waiting/wait';
 import type { Decision } from '../public';
 import type { Board } from './board';
 import type { Claim, Vendor } from './vendor';
@@ -10,7 +10,7 @@ import type { Claim, Vendor } from './vendor';
 export interface Asked {
   readonly weight: number;
   /** One for each of the `limits`. */
-  readonly members: readonly Member[];
+  readonly members: readonly WaitingMember[];
 }
 
 export interface Answer {

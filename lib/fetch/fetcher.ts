@@ -1,15 +1,15 @@
 // What is behind a `limitedFetch`. A call gets a permit, then its turn, and its response teaches the fleet.
 
-import { finished } from 'node:stream';
 import { closed, invalid, RateLimiterError } from '../common/errors';
 import { PendingCount } from '../common/pending-count';
 import { RecentMap } from '../common/recent';
 import type { Timers } from '../common/timers';
-import { Warnings } from '../common/warnings';
+import { Warnings, warn } from '../common/warnings';
 import { WeakValues } from '../common/weak';
 import { outcomeOf } from '../limiter/group';
 import type { Limiter } from '../limiter/limiter';
 import { Observers } from '../limiter/observers';
+import { readSignal, unlessAborted } from '../limiter/waiting/aborts';
 import { RateDesk } from '../limiter/waiting/rate-desk';
 import type { WaitingMember } from '../limiter/waiting/wait';
 import { readWaitSettings, Waiters, type WaitSettings } from '../limiter/waiting/waiters';
@@ -17,9 +17,10 @@ import type { Platform } from '../platform/platform';
 import { codecOf } from '../protocol/codec';
 import type { ConcurrencyLimiter, Permit, RateLimiter, StoreErrorPolicy } from '../public';
 import { type Board, openBoard } from './board';
-import { Call } from './call';
-import { type Answer, FetchDesk } from './desk';
-import { defaultKey, safeKey } from './key';
+import { whenDone } from './bodies';
+import { type Arguments, Call } from './call';
+import { type Answer, type Asked, FetchDesk } from './desk';
+import { defaultKey, hashedKey } from './key';
 import { Limit } from './limit';
 import type { FetchStats } from './public';
 import type { Settings } from './settings';
@@ -30,8 +31,6 @@ const REMEMBERED_VENDORS = 1000;
 /** How long `close` waits for the `actualCost` of responses that have come. */
 const CLOSE_PATIENCE_MS = 5000;
 
-type Arguments = Parameters<typeof fetch>;
-
 /** A call whose turn has come. */
 interface Admitted extends Answer {
   readonly id: string;
@@ -39,6 +38,9 @@ interface Admitted extends Answer {
   readonly members: readonly WaitingMember[];
   readonly permit: Permit | undefined;
 }
+
+const warnOfWaiting = ({ message }: Error) =>
+  warn('DEGRADED', `${message}. The calls of limitedFetch now wait until it answers.`);
 
 export class Fetcher implements VendorContext {
   readonly board: Board;
@@ -70,18 +72,24 @@ export class Fetcher implements VendorContext {
     this.board = openBoard({ platform, policy, warnings, observers });
     this.#waiters = new Waiters(policy.maxWaiters);
     observers.onRecovery(() => this.#waiters.wakeAll());
-    const named = (part: string | number) => ({ ...storeOptions, name: `${policy.name}/${part}` });
+    const named = (name: string) => ({ ...storeOptions, name });
     this.#limits = limits.map(
-      (limit, index) => new Limit(limit, warnings, (...size) => new Class(...size, named(index)) as Limiter),
+      (limit) =>
+        new Limit(
+          limit,
+          warnings,
+          (...size) => new Class(...size, named(`${policy.name}/${limit.kind}`)) as Limiter,
+        ),
     );
-    this.#permits = concurrency ? new Class.ConcurrencyLimiter(concurrency, named('calls')) : undefined;
+    this.#permits = concurrency ? new Class.ConcurrencyLimiter(concurrency, named(policy.name)) : undefined;
+    if (policy.onStoreError === 'deny') observers.listeners.add('degraded', warnOfWaiting, false);
     // The board warns of an outage for all of them.
     for (const limiter of this.#limiters) limiter.on('degraded', () => {});
   }
 
   async fetch(...args: Arguments): Promise<Response> {
-    const send = () => (this.#settings.fetch ?? globalThis.fetch)(...args);
     const call = new Call(...args);
+    const send = () => (this.#settings.fetch ?? globalThis.fetch)(...call.arguments);
     // SDKs fetch a `data:` URL to find the class of the responses.
     if (!call.url.protocol.startsWith('http')) return send();
     const requests = this.#limits.map((limit) => (limit.settles ? call.copy() : undefined));
@@ -94,7 +102,7 @@ export class Fetcher implements VendorContext {
       if (response.ok) this.#settle(admitted, requests, response);
       return response;
     } finally {
-      if (admitted.permit) releaseAfter(response, admitted.permit);
+      if (admitted.permit) whenDone(response, admitted.permit.release);
     }
   }
 
@@ -132,26 +140,26 @@ export class Fetcher implements VendorContext {
   }
 
   async #admit(call: Call): Promise<Admitted> {
-    const { priority } = this.#settings;
-    const id = await this.#keyOf(call);
-    const members = await Promise.all(this.#limits.map((limit) => limit.memberFor(id, call)));
-    const settings = {
-      signal: call.signal,
-      priority: typeof priority === 'function' ? await priority(call.copy()) : priority,
-    };
+    const { id, asked, settings } = await unlessAborted(readSignal(call.signal), this.#describe(call));
     // The permit comes first, or calls that had their turn long ago could all start at once.
     const permit = await this.#permits?.wait(id, settings);
     try {
-      return {
-        ...(await this.#waitInLine(id, call, members, readWaitSettings(settings))),
-        id,
-        members,
-        permit,
-      };
+      return { ...(await this.#waitInLine(id, asked, settings)), id, members: asked.members, permit };
     } catch (error) {
       void permit?.release();
       throw error;
     }
+  }
+
+  /** Asks the user's functions. */
+  async #describe(call: Call): Promise<{ id: string; asked: Asked; settings: WaitSettings }> {
+    const { priority: given } = this.#settings;
+    const id = await this.#keyOf(call);
+    const members = await Promise.all(this.#limits.map((limit) => limit.memberFor(id, call)));
+    // A cost may be a better guess at the tokens than ours, or count something else.
+    const weight = Math.max(await call.weight(), ...members.map(({ request }) => request.cost));
+    const priority = typeof given === 'function' ? await given(call.copy()) : given;
+    return { id, asked: { members, weight }, settings: readWaitSettings({ priority, signal: call.signal }) };
   }
 
   async #keyOf(call: Call): Promise<string> {
@@ -160,25 +168,20 @@ export class Fetcher implements VendorContext {
     const own: unknown = typeof key === 'function' ? await key(call.copy()) : key;
     if (typeof own !== 'string' && typeof own !== 'number')
       throw invalid('the result of key', own, 'a string or a number');
-    return safeKey(`${own}`, call, hash);
+    return hashedKey(`${own}`, hash);
   }
 
-  async #waitInLine(
-    id: string,
-    call: Call,
-    members: WaitingMember[],
-    settings: WaitSettings,
-  ): Promise<Answer & { vendor: Vendor }> {
+  async #waitInLine(id: string, asked: Asked, settings: WaitSettings): Promise<Answer & { vendor: Vendor }> {
     if (this.#closing) throw closed();
+    // It may have fired just as the permit came.
+    readSignal(settings.signal);
     const vendor = this.#vendors.getOrCreate(id, () => new Vendor(this, id));
     this.#recentVendors.set(id, vendor);
-    const costs = members
-      .filter((_, index) => this.#limits[index].isSized)
-      .map(({ request }) => request.cost);
+    const { members } = asked;
     const visit = {
       key: id,
       stops: [{ waiters: this.#waiters, id }, ...members],
-      asked: { members, weight: costs.length > 0 ? Math.max(1, ...costs) : call.weight },
+      asked,
       openDesk: () =>
         new FetchDesk(
           vendor,
@@ -231,11 +234,4 @@ export class Fetcher implements VendorContext {
   #inBackground(correct: () => Promise<void>): void {
     if (!this.isClosed) void this.#settling.during(correct);
   }
-}
-
-/** A stream of events is at work until it ends. Any other body may never be read, and must not hold a permit. */
-function releaseAfter(response: Response | undefined, permit: Permit): void {
-  const body = response?.headers?.get('content-type')?.startsWith('text/event-stream') && response.body;
-  if (body) finished(body as unknown as NodeJS.ReadableStream, permit.release);
-  else void permit.release();
 }

@@ -15,7 +15,8 @@ const CREDENTIAL_HEADERS = [
   'private-token',
   'ocp-apim-subscription-key',
 ];
-const CREDENTIAL_PARAMETERS = ['key', 'api_key', 'apikey', 'apiKey', 'api-key', 'access_token'];
+/** Not `key`, which may name anything. Calls that wrongly share a limit only wait longer. */
+const CREDENTIAL_PARAMETERS = ['api_key', 'apikey', 'apiKey', 'api-key', 'access_token'];
 /** AWS and OAuth 1 sign each call anew. These parts name the signer. */
 const SIGNER = /\bCredential=[^/]+|\boauth_(?:consumer_key|token)="[^"]*"/g;
 const HASH_LENGTH = 16;
@@ -29,17 +30,10 @@ function credentialsOf({ url, headers }: Call): string[] {
   return all.flatMap((value) => (value ? (value.match(SIGNER)?.sort() ?? value) : []));
 }
 
+/** A key of the user's may hold a secret in any form, so each is hashed. */
+export const hashedKey = (key: string, hash: Hash) => `#${hash(key).slice(0, HASH_LENGTH)}`;
+
 export function defaultKey(call: Call, hash: Hash): string {
   const credentials = credentialsOf(call);
-  return (
-    call.url.origin + (credentials.length > 0 ? `#${hash(credentials.join('\n')).slice(0, HASH_LENGTH)}` : '')
-  );
-}
-
-/** The user's own key, or its hash if it has one of the call's credentials in it. */
-export function safeKey(key: string, call: Call, hash: Hash): string {
-  const hasSecret = credentialsOf(call).some((value) =>
-    key.includes(value.slice(value.lastIndexOf(' ') + 1)),
-  );
-  return hasSecret ? `#${hash(key).slice(0, HASH_LENGTH)}` : key;
+  return call.url.origin + (credentials.length > 0 ? hashedKey(credentials.join('\n'), hash) : '');
 }

@@ -7,7 +7,8 @@ import {
   LONGEST_FLIGHT_MS,
   type Meter,
   meterOf,
-  rankOf,
+  orderOf,
+  slowStart,
   windowDueAt,
 } from './meter';
 import { type Amount, latestWins, type Note } from './notes';
@@ -56,7 +57,7 @@ export class Knowledge {
       ? (lastServed ?? 0) < pause.endsAt
       : lastServed === undefined && this.#startsSlowly;
     const probes = call.calls + crowd.ahead.calls + crowd.inFlight(LONGEST_FLIGHT_MS).calls;
-    if (isUnsure && probes > crowd.slowStart) return NEVER;
+    if (isUnsure && probes > slowStart(crowd, LONGEST_FLIGHT_MS)) return NEVER;
     const times = this.#meters(now).map(({ name, value: meter }) => {
       const prices = this.#pricesOf(name);
       prices.noteFleet(meter, known.served);
@@ -68,18 +69,19 @@ export class Knowledge {
   }
 
   learn({ sentAt, weight }: Flight, status: number, reading: Reading, now: number): void {
-    const [notes, until] = [this.#notes, now + LONGEST_PAUSE_MS];
+    const [notes, until, call] = [this.#notes, now + LONGEST_PAUSE_MS, { calls: 1, weight }];
     for (const report of reading.reports) {
       const name = nameOf(report);
       const meter = meterOf(report, sentAt, now, notes.known.get(name, now));
-      notes.write({ name, until, sentAt, seenAt: now, rank: rankOf(meter), value: meter });
-      if (status < 300) this.#pricesOf(name).noteOwnCall(meter, weight);
+      notes.write({ name, until, sentAt, ...orderOf(meter, now), value: meter });
+      if (status < 300) this.#pricesOf(name).noteOwnCall(meter, call);
+      else if (reading.isRefusal) this.#pricesOf(name).noteRefusal(meter, call);
     }
     if (reading.isRefusal) {
       this.#pause(sentAt, reading, now);
     } else if (status < 500) {
       notes.write({ name: SERVED, until, ...latestWins(sentAt), value: sentAt });
-      notes.addServed({ calls: 1, weight });
+      notes.addServed(call);
       this.#follow(reading, now);
     }
     this.#forgetOldMeters(now);
@@ -118,7 +120,7 @@ export class Knowledge {
     if (retryAfterMs === undefined && (isExplained || (last && sentAt < last.endsAt))) return;
     const isRepeat = last && (known.get<number>(SERVED, now) ?? 0) < last.endsAt;
     const backoffMs = isRepeat ? Math.min(2 * last.backoffMs, LONGEST_BACKOFF_MS) : FIRST_BACKOFF_MS;
-    const endsAt = now + Math.ceil(Math.min(retryAfterMs ?? backoffMs, LONGEST_PAUSE_MS));
+    const endsAt = now + Math.ceil(Math.min(Math.max(0, retryAfterMs ?? backoffMs), LONGEST_PAUSE_MS));
     const value: Pause = { endsAt, backoffMs: retryAfterMs === undefined ? backoffMs : FIRST_BACKOFF_MS / 2 };
     this.#notes.write({ name: PAUSE, until: endsAt + LONGEST_BACKOFF_MS, ...latestWins(endsAt), value });
   }

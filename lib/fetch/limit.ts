@@ -8,6 +8,7 @@ import { type Limiter, PARTS } from '../limiter/limiter';
 import type { WaitingMember } from '../limiter/waiting/wait';
 import { chargeOf } from '../model/decision';
 import type { Decision } from '../public';
+import { readCopy } from './bodies';
 import type { Call } from './call';
 import type { LimitSettings } from './settings';
 
@@ -15,9 +16,6 @@ import type { LimitSettings } from './settings';
 const [MARGIN_SHARE, LEAST_MARGIN_MS, MOST_MARGIN_MS] = [1 / 20, 100, 1000];
 /** From this window on, the margin covers the opening of a connection too. */
 const ROOMY_WINDOW_MS = 10_000;
-
-/** In some versions of Node, a response loses its body when its clone is collected. */
-const clones = new WeakMap<Response, Response[]>();
 
 export class Limit {
   readonly limiter: Limiter;
@@ -35,11 +33,6 @@ export class Limit {
     this.#warnings = warnings;
     this.#marginMs = Math.min(Math.max(windowMs * MARGIN_SHARE, LEAST_MARGIN_MS), MOST_MARGIN_MS);
     this.limiter = open(limit, Math.min((windowMs + this.#marginMs) / 1000, MAX_SECONDS));
-  }
-
-  /** Whether calls differ in what they take of it. */
-  get isSized(): boolean {
-    return typeof this.#settings.cost === 'function';
   }
 
   get settles(): boolean {
@@ -70,20 +63,14 @@ export class Limit {
   /** It takes its copy of the response at once. */
   async settle({ ledger }: Member, decision: Decision, request: Request, response: Response): Promise<void> {
     const { path, actualCost } = this.#settings;
-    let copy: Response | undefined;
     try {
-      copy = response.clone();
-      clones.set(response, [...(clones.get(response) ?? []), copy]);
-      const cost = await actualCost?.(request, copy);
+      const cost = await readCopy(response, (copy) => actualCost?.(request, copy));
       if (cost !== undefined && cost !== null) await ledger.settle(decision, units('its result', cost), true);
     } catch (error) {
       // The message may quote the response, so only ours is shown.
       const cause =
         error instanceof RateLimiterError ? messageOf(error) : `it threw a ${(error as Error)?.name}`;
       this.#warnings.once('UNSETTLED', `${path}.actualCost failed, so the estimate stands: ${cause}`);
-    } finally {
-      // An unread copy would keep the whole body in memory, and the connection open.
-      if (copy?.bodyUsed === false) copy.body?.cancel?.().catch(() => {});
     }
   }
 }

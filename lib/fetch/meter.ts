@@ -1,7 +1,7 @@
 // One of a vendor's limits as it was last seen, and how long a call must wait for it.
 
 import type { Report } from './headers';
-import type { Amount } from './notes';
+import type { Amount, Note } from './notes';
 
 /** A vendor reads its counts when a call arrives, which is within this long, however late it answers. */
 const LONGEST_WAY_MS = 1000;
@@ -15,6 +15,7 @@ const PROBE_PAUSE_MS = 1000;
 const RESET_ROUNDING_MS = 1000;
 /** The part of a window for which a call counts twice, in case another app bursts just as we do. */
 const YOUNG_SHARE = 1 / 8;
+const [DOUBLING_SHARE, SHORTEST_DOUBLING_MS, LONGEST_DOUBLING_MS] = [1 / 16, 250, 1000];
 const NEVER = Number.POSITIVE_INFINITY;
 
 export const LONGEST_FLIGHT_MS = LONGEST_PERIOD_MS;
@@ -27,6 +28,7 @@ export interface Meter extends Pick<Report, 'isBucket' | 'isSized' | 'remaining'
   readonly resetAt: number;
   /** For how long a call that has no answer yet counts against it. */
   readonly periodMs: number;
+  readonly longestResetMs?: number;
 }
 
 /** What a call has to share a meter with. */
@@ -35,8 +37,8 @@ export interface Crowd {
   inFlight(ms: number): Amount;
   /** The calls that other processes have kept waiting for longer. */
   readonly ahead: Amount;
-  /** How many may be in flight while nothing is known. That doubles each second until an answer comes. */
-  readonly slowStart: number;
+  /** The age of the oldest call in flight, or 0. */
+  readonly oldestMs: number;
   /** For how long no call has been sent or begun to wait, of those that are in flight or ahead. */
   readonly quietMs: number;
 }
@@ -50,22 +52,54 @@ export interface Rates {
 
 export const unitsOf = ({ isSized }: Meter, { calls, weight }: Amount) => (isSized ? weight : calls);
 
+/** How many calls may be in flight while the room is unknown. A refusal comes quickly, so that doubles while no answer does. */
+export function slowStart({ oldestMs }: Crowd, periodMs: number): number {
+  return (
+    2 **
+    Math.floor(
+      oldestMs / Math.min(Math.max(periodMs * DOUBLING_SHARE, SHORTEST_DOUBLING_MS), LONGEST_DOUBLING_MS),
+    )
+  );
+}
+
+/** Rounding hides the rate of a bucket that is nearly full. */
+function refillMs({ limit, remaining, readAt, resetAt }: Omit<Meter, 'periodMs'>): number | undefined {
+  const used = limit - remaining;
+  return used >= limit / 20 ? ((resetAt - readAt) * limit) / used : undefined;
+}
+
+/** A window that was first seen near its end looks short, so its length counts as unknown until the next one. */
+function lengthMs(
+  { resetAt, longestResetMs = 0 }: Omit<Meter, 'periodMs'>,
+  sentAt: number,
+  before?: Meter,
+): number | undefined {
+  if (!before || sentAt < before.resetAt) return undefined;
+  return Math.max(longestResetMs, Math.min(before.periodMs, resetAt - before.resetAt));
+}
+
 export function meterOf(report: Report, sentAt: number, seenAt: number, before: Meter | undefined): Meter {
   const { isBucket, isSized, remaining, windowMs } = report;
   const { ms, isSpan } = report.reset ?? { ms: windowMs ?? SHORTEST_PERIOD_MS, isSpan: true };
   const limit = Math.max(report.limit ?? before?.limit ?? 1, remaining);
   const readAt = Math.min(seenAt, sentAt + LONGEST_WAY_MS);
-  const resetAt = Math.ceil((isSpan ? readAt : seenAt) + ms);
-  const used = limit - remaining;
-  // Rounding hides the rate of a bucket that is nearly full.
-  const refillMs = used >= limit / 20 ? ((resetAt - readAt) * limit) / used : (before?.periodMs ?? NEVER);
-  const spanMs = isBucket ? refillMs : (windowMs ?? Math.max(ms, before?.periodMs ?? 0));
-  const periodMs = Math.round(Math.min(Math.max(spanMs, SHORTEST_PERIOD_MS), LONGEST_PERIOD_MS));
-  return { isBucket, isSized, limit, remaining, readAt, resetAt, periodMs, windowMs };
+  const resetAt = Math.max(isBucket ? readAt : sentAt + 1, Math.ceil((isSpan ? readAt : seenAt) + ms));
+  const longestResetMs = Math.max(resetAt - readAt, before?.longestResetMs ?? 0);
+  const meter = { isBucket, isSized, limit, remaining, readAt, resetAt, windowMs, longestResetMs };
+  const spanMs =
+    (isBucket ? refillMs(meter) : (windowMs ?? lengthMs(meter, sentAt, before))) ?? before?.periodMs ?? NEVER;
+  return {
+    ...meter,
+    periodMs: Math.round(Math.min(Math.max(spanMs, SHORTEST_PERIOD_MS), LONGEST_PERIOD_MS)),
+  };
 }
 
-/** Of two readings whose calls overlapped, that with the lower rank is the later, or else the safer. */
-export const rankOf = ({ isBucket, resetAt, remaining }: Meter) => (isBucket ? -resetAt : remaining);
+/** How a reading that was seen at `now` stands to others. Of two whose calls overlapped, the one with less room wins. */
+export function orderOf({ isBucket, resetAt, remaining }: Meter, now: number): Pick<Note, 'seenAt' | 'rank'> {
+  if (isBucket) return { seenAt: now, rank: -resetAt };
+  // That of a window which has ended gives way to any of the next.
+  return { seenAt: Math.min(now, resetAt), rank: resetAt > now ? remaining : Number.MAX_SAFE_INTEGER };
+}
 
 /** What the vendor would have left at `time` if nobody had called since. */
 export function levelAt({ isBucket, limit, remaining, readAt, resetAt }: Meter, time: number): number {
@@ -104,7 +138,8 @@ export function windowDueAt(
   // The window may be a sliding one, so its reset is no promise of more than one call.
   const others = inFlight.calls + crowd.ahead.calls;
   const mayProbe =
-    others + call.calls === 1 || (others + call.calls <= crowd.slowStart && needed + reserve <= limit);
+    others + call.calls === 1 ||
+    (others + call.calls <= slowStart(crowd, periodMs) && needed + reserve <= limit);
   // Another app may have taken the reserve since, and would take a single free place too.
   const lastSecond = resetAt - RESET_ROUNDING_MS;
   const freedAt = expiryAfter(own > remaining ? Math.max(readAt, lastSecond) : readAt, reserve);

@@ -8,21 +8,35 @@ const LONGEST_SAMPLE = 16;
 const [LEAST_RATE, RECOVERY] = [0.01, 1.25];
 
 export class Prices implements Rates {
-  own = 1;
   /** What the meter lost for each of our units in the last sample, other apps' calls included. */
   #observed = 0;
+  /** The highest that our own calls allow for. */
+  #most = Number.POSITIVE_INFINITY;
+  /** How much of what was observed a refusal has shown to be our own doing. */
+  #proven = 1;
   #last: Meter | undefined;
   #served = NOTHING;
   #sample = { size: 1, calls: 0, units: 0, lost: 0 };
+
+  get own(): number {
+    return Math.min(this.#most, Math.max(1, Math.min(this.#proven, this.#observed)));
+  }
 
   get inFlight(): number {
     return Math.max(this.own, this.#observed);
   }
 
   /** A call cannot have taken more than the meter lacked after it. */
-  noteOwnCall({ isSized, limit, remaining }: Meter, weight: number): void {
-    if (isSized)
-      this.own = Math.max(LEAST_RATE, Math.min(1, this.own * RECOVERY, (limit - remaining) / weight));
+  noteOwnCall(meter: Meter, call: Amount): void {
+    const lacking = (meter.limit - meter.remaining) / unitsOf(meter, call);
+    this.#most = Math.max(meter.isSized ? LEAST_RATE : 1, Math.min(this.#most * RECOVERY, lacking));
+  }
+
+  /** If the call should have fit at our price and not at the observed one, that is the true one. */
+  noteRefusal(meter: Meter, call: Amount): void {
+    const left = meter.remaining / unitsOf(meter, call);
+    // The first sample has all that others had used before we began.
+    if (this.#sample.size > 2 && left >= this.own && left < this.#observed) this.#proven = this.#observed;
   }
 
   /** `served` is the fleet's total when the meter stood so. */

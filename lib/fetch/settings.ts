@@ -26,6 +26,8 @@ const OPTIONS = ['name', 'limits', 'concurrency', 'priority', 'key', 'fetch', ..
 export interface LimitSettings extends Pick<FetchLimit, 'cost' | 'actualCost'> {
   /** As the user wrote it, for messages. */
   readonly path: string;
+  /** With the window it names the counts, so that they survive a change of the limit or of the list's order. */
+  readonly kind: string;
   readonly limit: number;
   readonly windowMs: number;
 }
@@ -45,11 +47,20 @@ function readLimit(given: unknown, index: number): LimitSettings {
   const { limit, windowInSeconds, cost, actualCost } = fields(path, given, known) as Partial<FetchLimit>;
   return {
     path,
+    kind: cost === undefined ? 'calls' : 'units',
     limit: limitOf(`${path}.limit`, limit),
     windowMs: duration(`${path}.windowInSeconds`, windowInSeconds),
     cost: cost === undefined || typeof cost === 'function' ? cost : units(`${path}.cost`, cost),
     actualCost: optionalFunction(`${path}.actualCost`, actualCost),
   };
+}
+
+/** Numbers the limits that would otherwise share their counts. */
+function keptApart(limit: LimitSettings, index: number, all: readonly LimitSettings[]): LimitSettings {
+  const twins = all
+    .slice(0, index)
+    .filter(({ kind, windowMs }) => kind === limit.kind && windowMs === limit.windowMs);
+  return twins.length === 0 ? limit : { ...limit, kind: `${limit.kind}-${twins.length + 1}` };
 }
 
 export function readSettings(options: unknown): Settings {
@@ -62,7 +73,7 @@ export function readSettings(options: unknown): Settings {
   return {
     policy: readPolicy(1, 1, { ...storeOptions, name }, notes),
     storeOptions,
-    limits: Array.from(limits, readLimit),
+    limits: Array.from(limits, readLimit).map(keptApart),
     concurrency:
       concurrency === undefined ? undefined : wholeNumber('concurrency', concurrency, 1, MAX_UNITS),
     priority: typeof priority === 'function' ? priority : readPriority(priority),

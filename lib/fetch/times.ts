@@ -28,7 +28,7 @@ export function readDate(text: Text): number | undefined {
   return (text && DATE.test(text) && Date.parse(text)) || undefined;
 }
 
-/** A span is relative to the call. A date is given as the time left at `now`. */
+/** A span is relative to the call. A date is given as the time left at `now`, which is negative once it has passed. */
 export interface Moment {
   readonly ms: number;
   readonly isSpan: boolean;
@@ -47,5 +47,5 @@ export function readMoment(text: Text, now: number): Moment | undefined {
     return ms < EPOCH_MS ? { ms, isSpan: true } : undefined;
   }
   const date = number === undefined ? readDate(text) : number * (number < EPOCH_MS ? 1000 : 1);
-  return date === undefined ? undefined : { ms: Math.max(0, date - now), isSpan: false };
+  return date === undefined ? undefined : { ms: date - now, isSpan: false };
 }

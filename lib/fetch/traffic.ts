@@ -43,7 +43,7 @@ export function crowdOf(own: Traffic, others: readonly Traffic[], now: number): 
     inFlight: (ms) =>
       total(cohorts.filter(([sentAt]) => sentAt > now - ms).map(([, calls, weight]) => ({ calls, weight }))),
     ahead: total(ahead.map(({ weight }) => ({ calls: 1, weight }))),
-    slowStart: 2 ** Math.floor((now - Math.min(now, ...times)) / 1000),
+    oldestMs: now - Math.min(now, ...times),
     quietMs: Math.max(0, now - Math.max(...times, ...ahead.map((waiting) => waiting.since))),
   };
 }

@@ -36,3 +36,15 @@ export function whenAborted(signal: AbortSignal, task: OnAbort): () => void {
     if (tasks.delete(task) && tasks.size === 0) signal.removeEventListener('abort', onAbort);
   };
 }
+
+/** The work's result, or the error of an abort that comes first. */
+export function unlessAborted<Result>(
+  signal: AbortSignal | undefined,
+  work: Promise<Result>,
+): Promise<Result> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const stopWatching = whenAborted(signal, reject);
+    work.then(resolve, reject).finally(stopWatching);
+  });
+}

@@ -6,8 +6,8 @@ import { PLACE_RENEWAL_MS } from '../../model/place';
 import type { DecisionRequest } from '../../model/request';
 import type { Decision } from '../../public';
 
-/** How much of its window a limit is at first kept for a waiter that another limit still holds up. */
-const FIRST_PATIENCE = 1 / 16;
+/** How long a limit is at first kept for a waiter that another limit still holds up. */
+const firstPatienceMs = (longestMs: number) => Math.min(longestMs / 16, 1000);
 
 export class Turn {
   /** The store's time at the first denial. */
@@ -20,7 +20,7 @@ export class Turn {
   #dueAt = 0;
   readonly #hasDenied: boolean[] = [];
   #slowest: number | undefined;
-  #patience = FIRST_PATIENCE;
+  #patience = 1;
 
   constructor([first]: readonly Decision[]) {
     this.ticket = chargeOf(first).hitTime;
@@ -43,7 +43,7 @@ export class Turn {
       if (!this.#hasDenied[index] || cost === 0) return false;
       // A quota's room comes all at once, and a waiter that missed it would lose a whole period.
       if (calendar) return waitMs <= PLACE_RENEWAL_MS;
-      return this.#isOvertaken && waitMs - waits[index] <= this.#patience * policy.longestMs;
+      return this.#isOvertaken && waitMs - waits[index] <= this.#patience * firstPatienceMs(policy.longestMs);
     });
   }
 }
