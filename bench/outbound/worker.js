@@ -22,6 +22,8 @@ const CONTENDERS = {
     const step = (tokenLimit * BOTTLENECK_STEP_MS) / windowMs;
     const pace = tokenLimit
       ? {
+          // On Redis it refills only at a heartbeat, which by default is every 5 s.
+          heartbeatInterval: BOTTLENECK_STEP_MS,
           reservoir: step,
           reservoirIncreaseAmount: step,
           reservoirIncreaseInterval: BOTTLENECK_STEP_MS,
