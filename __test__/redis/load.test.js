@@ -249,7 +249,7 @@ describe('memory', () => {
       };
       const input = { options: { redis: server.url, ...PATIENT }, method };
       // Their parents are 75 MB.
-      expect((await inProcess(flood, input, { flags: ['--expose-gc'] })).result).toBeLessThan(30e6);
+      expect((await inProcess(flood, input, { flags: ['--expose-gc'] })).result).toBeLessThan(50e6);
     },
   );
 

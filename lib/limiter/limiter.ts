@@ -130,7 +130,7 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     });
     if (members.length === 0) return outcomeOf(members, []);
     const first = Limiter.#limiterOf((entries as unknown[])[0], 'entries[0]');
-    return outcomeOf(members, await first.#waitFor(members, given));
+    return first.#waitFor(members, given);
   }
 
   get windowInMs(): number {
@@ -154,10 +154,8 @@ export class Limiter extends BaseLimiter implements RateLimiter {
 
   async wait(id: unknown, options?: unknown): Promise<Decision> {
     const given = fields('options', options, [...this.#callOptions, ...WAIT_OPTIONS]);
-    const member = this.#waiter(id, given);
-    const [decision] = await this.#waitFor([member], given);
-    // Listeners are told here and not by the line, so that they run in this caller's async context.
-    return this.#observers.decided(member.id, member.request.cost, decision);
+    // An await here would keep the id as it was given, and with it any string that it was cut from.
+    return this.#waitFor([this.#waiter(id, given)], given).then(({ decisions }) => decisions[0]);
   }
 
   async refund(decision: unknown, cost?: unknown): Promise<number> {
@@ -326,9 +324,11 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     return Object.assign(member, { id: detached(member.id), waiters: this.#waiters });
   }
 
-  #waitFor(members: readonly Waiting.WaitingMember[], options: Fields): Promise<Decision[]> {
+  #waitFor(members: readonly Waiting.WaitingMember[], options: Fields): Promise<GroupDecision> {
     const { waitFor, readWaitSettings } = this.#loadWaiting();
-    return waitFor(members, readWaitSettings(options), this.#timers);
+    const admitted = waitFor(members, readWaitSettings(options), this.#timers);
+    // Listeners are told here and not by the line, so that they run in the caller's async context.
+    return admitted.then((decisions) => outcomeOf(members, decisions));
   }
 
   #admit(id: unknown): string {
