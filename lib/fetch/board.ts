@@ -1,5 +1,6 @@
 // Where the notes on each vendor are kept: in Redis, or in memory.
 
+import { clamp } from '../common/clamp';
 import { RecentMap } from '../common/recent';
 import { type Reply, textOf } from '../protocol/resp';
 import { globalTimeout } from '../store/memory/open';
@@ -82,10 +83,7 @@ class RedisBoard implements Board {
     const { reply, server } = await connection.runScript('notes', [keys.of(id)], news.toWords());
     const [refusal, redisTime, text] = reply as [Reply, number, Reply];
     // Redis read its clock during the round trip. An estimate that agrees with that stays as it is.
-    this.#leadMs = Math.min(
-      Math.max(this.#leadMs, redisTime - connection.timers.now()),
-      redisTime + 1 - sentAt,
-    );
+    this.#leadMs = clamp(this.#leadMs, redisTime - connection.timers.now(), redisTime + 1 - sentAt);
     if (textOf(refusal) !== '') throw connection.refusal(server, textOf(refusal));
     return Notes.parse(textOf(text));
   }

@@ -3,12 +3,14 @@
 import { closed, invalid, RateLimiterError } from '../common/errors';
 import { PendingCount } from '../common/pending-count';
 import { RecentMap } from '../common/recent';
+import { endsWithin } from '../common/tasks';
 import type { Timers } from '../common/timers';
 import { Warnings, warn } from '../common/warnings';
 import { WeakValues } from '../common/weak';
 import { outcomeOf } from '../limiter/group';
 import type { Limiter } from '../limiter/limiter';
 import { Observers } from '../limiter/observers';
+import { SHUTDOWN_MS } from '../limiter/open-requests';
 import { readSignal, unlessAborted } from '../limiter/waiting/aborts';
 import { RateDesk } from '../limiter/waiting/rate-desk';
 import type { WaitingMember } from '../limiter/waiting/wait';
@@ -28,8 +30,6 @@ import type { Flight } from './traffic';
 import { Vendor, type VendorContext } from './vendor';
 
 const REMEMBERED_VENDORS = 1000;
-/** How long `close` waits for the `actualCost` of responses that have come. */
-const CLOSE_PATIENCE_MS = 5000;
 
 /** A call whose turn has come. */
 interface Admitted extends Answer {
@@ -122,10 +122,7 @@ export class Fetcher implements VendorContext {
     this.#closing ??= (async () => {
       await Promise.all([this.#waiters.close(), this.#permits?.close()]);
       this.isClosed = true;
-      await new Promise<void>((resolve) => {
-        const cancel = this.timers.timeout(CLOSE_PATIENCE_MS, resolve);
-        void this.#settling.drain().then(cancel).then(resolve);
-      });
+      await endsWithin(SHUTDOWN_MS, this.timers.timeout, this.#settling.drain());
       await this.work.drain();
       await Promise.all([this.board.close(), ...this.#limits.map(({ limiter }) => limiter.close())]);
     })();

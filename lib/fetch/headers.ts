@@ -1,6 +1,7 @@
 // What a response says of a vendor's limits. A header that is malformed says nothing.
 
 import { type Item, parseDictionary, parseList } from 'structured-headers';
+import { clamp } from '../common/clamp';
 import { type Moment, readAmount, readDate, readMoment } from './times';
 
 /** The most limits that one response can teach. */
@@ -122,7 +123,7 @@ function readBuckets(get: Get, now: number): Draft[] {
 /** Our own clock is the finer, and is corrected only as far as the `Date` header proves it wrong. */
 function vendorTime(get: Get, tripMs: number): number {
   const [own, date] = [Date.now(), readDate(get('date'))];
-  return date === undefined ? own : Math.min(Math.max(own, date), date + 1000 + tripMs);
+  return date === undefined ? own : clamp(own, date, date + 1000 + tripMs);
 }
 
 export function readResponse(

@@ -1,5 +1,6 @@
 // What the fleet has learned of one vendor from its responses, and when that lets a call go.
 
+import { clamp } from '../common/clamp';
 import type { Reading, Report } from './headers';
 import {
   bucketDueAt,
@@ -120,7 +121,7 @@ export class Knowledge {
     if (retryAfterMs === undefined && (isExplained || (last && sentAt < last.endsAt))) return;
     const isRepeat = last && (known.get<number>(SERVED, now) ?? 0) < last.endsAt;
     const backoffMs = isRepeat ? Math.min(2 * last.backoffMs, LONGEST_BACKOFF_MS) : FIRST_BACKOFF_MS;
-    const endsAt = now + Math.ceil(Math.min(Math.max(0, retryAfterMs ?? backoffMs), LONGEST_PAUSE_MS));
+    const endsAt = now + Math.ceil(clamp(retryAfterMs ?? backoffMs, 0, LONGEST_PAUSE_MS));
     const value: Pause = { endsAt, backoffMs: retryAfterMs === undefined ? backoffMs : FIRST_BACKOFF_MS / 2 };
     this.#notes.write({ name: PAUSE, until: endsAt + LONGEST_BACKOFF_MS, ...latestWins(endsAt), value });
   }

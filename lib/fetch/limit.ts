@@ -1,5 +1,6 @@
 // One of the `limits` that the user has stated, and the limiter that counts it.
 
+import { clamp } from '../common/clamp';
 import { messageOf, RateLimiterError } from '../common/errors';
 import { MAX_SECONDS, units } from '../common/input';
 import type { Warnings } from '../common/warnings';
@@ -31,7 +32,7 @@ export class Limit {
     const { limit, windowMs } = settings;
     this.#settings = settings;
     this.#warnings = warnings;
-    this.#marginMs = Math.min(Math.max(windowMs * MARGIN_SHARE, LEAST_MARGIN_MS), MOST_MARGIN_MS);
+    this.#marginMs = clamp(windowMs * MARGIN_SHARE, LEAST_MARGIN_MS, MOST_MARGIN_MS);
     this.limiter = open(limit, Math.min((windowMs + this.#marginMs) / 1000, MAX_SECONDS));
   }
 

@@ -1,5 +1,6 @@
 // One of a vendor's limits as it was last seen, and how long a call must wait for it.
 
+import { clamp } from '../common/clamp';
 import type { Report } from './headers';
 import type { Amount, Note } from './notes';
 
@@ -54,12 +55,8 @@ export const unitsOf = ({ isSized }: Meter, { calls, weight }: Amount) => (isSiz
 
 /** How many calls may be in flight while the room is unknown. A refusal comes quickly, so that doubles while no answer does. */
 export function slowStart({ oldestMs }: Crowd, periodMs: number): number {
-  return (
-    2 **
-    Math.floor(
-      oldestMs / Math.min(Math.max(periodMs * DOUBLING_SHARE, SHORTEST_DOUBLING_MS), LONGEST_DOUBLING_MS),
-    )
-  );
+  const doublingMs = clamp(periodMs * DOUBLING_SHARE, SHORTEST_DOUBLING_MS, LONGEST_DOUBLING_MS);
+  return 2 ** Math.floor(oldestMs / doublingMs);
 }
 
 /** Rounding hides the rate of a bucket that is nearly full. */
@@ -90,7 +87,7 @@ export function meterOf(report: Report, sentAt: number, seenAt: number, before: 
     (isBucket ? refillMs(meter) : (windowMs ?? lengthMs(meter, sentAt, before))) ?? before?.periodMs ?? NEVER;
   return {
     ...meter,
-    periodMs: Math.round(Math.min(Math.max(spanMs, SHORTEST_PERIOD_MS), LONGEST_PERIOD_MS)),
+    periodMs: Math.round(clamp(spanMs, SHORTEST_PERIOD_MS, LONGEST_PERIOD_MS)),
   };
 }
 

@@ -84,13 +84,12 @@ export class RateDesk implements Desk<Members, Decision[]> {
   #mindPlaces(members: Members, decisions: Decision[], waitMs: number): number {
     this.#turn ??= new Turn(decisions);
     const held = this.#turn.wanted;
-    const requests = members.map(({ request }) => request);
-    this.#turn.note(members, requests, decisions);
+    this.#turn.note(members, decisions);
     const { wanted } = this.#turn;
     for (const [index, isHeld] of held.entries()) if (isHeld && !wanted[index]) this.#leavePlace(index);
     if (wanted.some((isWanted, index) => isWanted && !held[index])) return 0;
     if (wanted.includes(true)) return PLACE_RENEWAL_MS;
-    const awaitsPeriod = requests.some(({ calendar }, index) => calendar && !decisions[index].allowed);
+    const awaitsPeriod = members.some(({ request }, index) => request.calendar && !decisions[index].allowed);
     return awaitsPeriod && waitMs > PLACE_RENEWAL_MS ? waitMs - PLACE_RENEWAL_MS : waitMs;
   }
 

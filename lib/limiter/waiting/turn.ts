@@ -3,8 +3,8 @@
 
 import { chargeOf } from '../../model/decision';
 import { PLACE_RENEWAL_MS } from '../../model/place';
-import type { DecisionRequest } from '../../model/request';
 import type { Decision } from '../../public';
+import type { Member } from '../group';
 
 /** How long a limit is at first kept for a waiter that another limit still holds up. */
 const firstPatienceMs = (longestMs: number) => Math.min(longestMs / 16, 1000);
@@ -15,8 +15,8 @@ export class Turn {
   /** For each limit, whether to hold its place. */
   wanted: readonly boolean[] = [];
   #isOvertaken = false;
-  #asked: unknown;
-  /** The earliest time that the store has named for this waiter. */
+  #asked: readonly Member[] | undefined;
+  /** The time that the store last named for this waiter. */
   #dueAt = 0;
   readonly #hasDenied: boolean[] = [];
   #slowest: number | undefined;
@@ -27,7 +27,7 @@ export class Turn {
   }
 
   /** `asked` tells the line's first waiter from the one before it, whose ticket it takes over. */
-  note(asked: unknown, requests: readonly DecisionRequest[], decisions: readonly Decision[]): void {
+  note(asked: readonly Member[], decisions: readonly Decision[]): void {
     const waits = decisions.map(({ retryAfterMs }) => retryAfterMs);
     const waitMs = Math.max(...waits);
     const slowest = waits.indexOf(waitMs);
@@ -38,7 +38,7 @@ export class Turn {
     if (this.#isOvertaken && slowest !== this.#slowest) this.#patience *= 2;
     this.#slowest = slowest;
 
-    this.wanted = requests.map(({ policy, calendar, cost }, index) => {
+    this.wanted = asked.map(({ request: { policy, calendar, cost } }, index) => {
       this.#hasDenied[index] ||= waits[index] > 0;
       if (!this.#hasDenied[index] || cost === 0) return false;
       // A quota's room comes all at once, and a waiter that missed it would lose a whole period.

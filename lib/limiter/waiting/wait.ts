@@ -15,7 +15,7 @@ function keyOf({ id, request: { policy, limits, parameters } }: Member): string 
   return `${identityOf(policy)} ${limits} ${parameters} ${id.length} ${id}`;
 }
 
-export function checkCost({ backend, request: { cost, limits, calendar } }: Member): void {
+function checkCost({ backend, request: { cost, limits, calendar } }: Member): void {
   const limit = Math.min(...limits);
   // Credits or an override may give more room than the request's limits.
   if (cost > limit && !calendar && !backend.overrides) throw neverFits(cost, limit);
