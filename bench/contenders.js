@@ -1,12 +1,13 @@
 // Each limiter, set up as its own docs advise. `open({ url, cluster, limit, seconds })` resolves to
 // `call(id, index)` and `allowed(result)`. A rejection that is no Error is a result too. Ours also give
-// their `limiter`, and `countOf(result)`.
+// their `limiter`, and `countOf(result)`. One on a client gives it as `connection`.
 
 const { once } = require('node:events');
 const { idsOf } = require('./ids');
 
 /** Not a limiter: the least that one command a decision can cost. It needs Redis 8.8. */
 const FLOOR = 'INCREX alone (floor)';
+const NO_LIMITER = 'no limiter';
 const PREFETCHING = 'sliding-limiter, prefetching';
 const QUOTA = 'sliding-limiter, a quota';
 const PLAN = 'sliding-limiter, a log and a quota';
@@ -36,11 +37,13 @@ const CLIENTS = {
 };
 const isIoredis = (client) => 'defineCommand' in client;
 
-function ours({ url, cluster, limit, seconds, windows, denyCacheMs, algorithm, burst }, client, more) {
+function ours(settings, client, more) {
+  const { url, cluster, limit, seconds, windows, denyCacheMs, timeoutMs, algorithm, burst } = settings;
   const RateLimiter = require('..');
   const options = {
     redis: client ?? (cluster ? { cluster: [url] } : url),
     denyCacheMs,
+    timeoutMs,
     algorithm,
     burst,
     ...more,
@@ -173,7 +176,10 @@ function through(name, open, clients = Object.keys(CLIENTS)) {
   return Object.fromEntries(
     clients.map((client) => [
       `${name}, ${client}`,
-      async (settings) => open(settings, await CLIENTS[client](settings)),
+      async (settings) => {
+        const connection = await CLIENTS[client](settings);
+        return { ...(await open(settings, connection)), connection };
+      },
     ]),
   );
 }
@@ -197,6 +203,19 @@ const CONTENDERS = {
   'rate-limiter-flexible, in-memory block': async (settings) =>
     flexible(settings, await nodeRedis(settings), { inMemoryBlockOnConsumed: settings.limit }),
   [FLOOR]: increx,
+  [NO_LIMITER]: () => ({ call: async () => {}, allowed: () => true }),
 };
 
-module.exports = { AT_ONCE, CONTENDERS, FLOOR, GROUP, IN_TURN, ioredis, PEERS, PLAN, PREFETCHING, QUOTA };
+module.exports = {
+  AT_ONCE,
+  CONTENDERS,
+  FLOOR,
+  GROUP,
+  IN_TURN,
+  ioredis,
+  NO_LIMITER,
+  PEERS,
+  PLAN,
+  PREFETCHING,
+  QUOTA,
+};

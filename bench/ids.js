@@ -23,4 +23,22 @@ function zipf(idCount, seed = 0) {
   return (number) => draws[number % DRAWS];
 }
 
-module.exports = { idsOf, inRotation, zipf };
+/**
+ * The order of an ordinary fleet's calls. After two calls in three, the id comes back 1 to 30 s later, and
+ * new ids fill the rest. The traffic began long before call 0, so those shares hold from the start.
+ */
+function newAndReturning(callCount, perSecond) {
+  const { below } = seeded(0);
+  const lead = 300 * perSecond;
+  const indexes = new Int32Array(lead + callCount).fill(-1);
+  let idCount = 0;
+  for (const number of indexes.keys()) {
+    if (indexes[number] < 0) indexes[number] = idCount++;
+    if (below(3) === 0) continue;
+    const next = indexes.indexOf(-1, number + perSecond + below(29 * perSecond));
+    if (next >= 0) indexes[next] = indexes[number];
+  }
+  return (number) => indexes[lead + number];
+}
+
+module.exports = { idsOf, newAndReturning, inRotation, zipf };

@@ -8,6 +8,8 @@ const { printTable } = require('./rounds');
 
 /** Each is a file of sections/. It may have `ROWS`, and may resolve to lines for the summary. */
 const SECTIONS = [
+  'fleet',
+  'instructions',
   'steady',
   'shapes',
   'clients',
@@ -26,7 +28,7 @@ const SECTIONS = [
 
 const USAGE = `Usage: npm run bench -- [section[:row,row] ...] [options]
 
-Sections: ${SECTIONS.join(', ')}. The first eight have rows, such as steady:512.
+Sections: ${SECTIONS.join(', ')}. Many have rows, such as steady:512.
 
   --rounds N    how often each trial runs (default 3)
   --only REGEX  run only those peers whose names match; --only none runs no peer

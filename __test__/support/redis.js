@@ -15,9 +15,9 @@ class RedisServer {
   #process;
   #client;
 
-  /** `config` is lines of redis.conf. The server does not run until `start`. */
-  constructor(port, { config = [], password, sentinel = false } = {}) {
-    Object.assign(this, { port, password, sentinel, url: `redis://127.0.0.1:${port}` });
+  /** `config` is lines of redis.conf, and `launcher` a command to run it under. It does not run until `start`. */
+  constructor(port, { config = [], password, sentinel = false, launcher = [] } = {}) {
+    Object.assign(this, { port, password, sentinel, launcher, url: `redis://127.0.0.1:${port}` });
     const common = [`port ${port}`, 'bind 127.0.0.1', `dir ${this.folder}`];
     const storage = sentinel ? [] : ['save ""', 'repl-diskless-sync-delay 0'];
     const login = password ? [`requirepass ${JSON.stringify(password)}`] : [];
@@ -26,7 +26,8 @@ class RedisServer {
   }
 
   async start() {
-    this.#process = start(PROGRAM, [this.configFile, ...(this.sentinel ? ['--sentinel'] : [])]);
+    const [program, ...args] = [...this.launcher, PROGRAM, this.configFile];
+    this.#process = start(program, [...args, ...(this.sentinel ? ['--sentinel'] : [])]);
     await this.#process.says(/ready to accept|\+monitor/i);
     return this;
   }

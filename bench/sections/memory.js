@@ -17,7 +17,12 @@ async function steady({ rounds, only }) {
   const title = 'In memory, 10,000 ids, awaited';
   const results = await inTurns(title, rounds, narrowed(NAMES, only), (name) => trial('memory', { name }));
   printRates(`Steady state: ${title}`, results, { 'ns a call': 'nanos' });
-  return PEER in results ? [[title, `${ratio(results[OURS].rate, results[PEER].rate)} the rate`, PEER]] : [];
+  const own = PEER in results ? NAMES.filter((name) => name.startsWith(OURS)) : [];
+  return own.map((name) => [
+    `${title}: ${name}`,
+    `${ratio(results[name].rate, results[PEER].rate)} the rate`,
+    PEER,
+  ]);
 }
 
 async function million({ rounds }) {

@@ -1,4 +1,4 @@
-// The headline: this limiter beside its peers on Redis, in the steady state.
+// This limiter beside its peers on Redis, with as many calls as they can take, in the steady state.
 
 const { startCluster } = require('../../__test__/support/topologies');
 const { drawThroughput } = require('../charts');

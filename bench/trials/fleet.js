@@ -1,5 +1,5 @@
-// One contender in four processes, under an open loop of calls on Zipf ids. The calls are seeded, so
-// every contender is offered the same ones at the same times.
+// One contender in four processes, under an open loop of calls. With `idCount` the ids are Zipf, and
+// otherwise new or returning. The calls are seeded, so every contender is offered the same ones.
 
 const assert = require('node:assert');
 const { fork } = require('node:child_process');
@@ -46,7 +46,8 @@ module.exports = async ({
 }) => {
   const admin = new Redis(more.url);
   await admin.flushall();
-  const settings = { ...more, perSecond: perSecond / PROCESSES, warmUpMs, measureMs, keepsTimes: mayDeny };
+  const share = { processCount: PROCESSES, perSecond: perSecond / PROCESSES };
+  const settings = { ...more, ...share, warmUpMs, measureMs, keepsTimes: mayDeny };
   const children = Array.from({ length: PROCESSES }, (_, seed) => startProcess({ ...settings, seed }));
   const nextMessages = () => Promise.all(children.map(async (child) => (await once(child, 'message'))[0]));
   await nextMessages();
@@ -59,10 +60,14 @@ module.exports = async ({
 
   const total = (figure) => sum(reports, (report) => report[figure]);
   if (!mayDeny) assert.strictEqual(total('admitted'), total('calls'), 'the limit was reached');
+  const latencies = Float64Array.from(reports.flatMap((report) => report.latencies)).sort();
   return {
     rate: sum(reports, ({ calls, elapsedMs }) => (calls / elapsedMs) * 1000),
     admitted: total('admitted'),
     localPercent: (100 * total('local')) / total('admitted'),
+    p50Ms: latencies[latencies.length >> 1],
+    p99Ms: latencies[Math.floor(latencies.length * 0.99)],
+    nodeMicros: total('cpuMicros') / total('calls'),
     redisMicros: (after.micros - before.micros) / total('calls'),
     ...(mayDeny ? limitFigures(reports, settings) : {}),
   };
