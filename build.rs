@@ -24,16 +24,11 @@ fn read(file: &str) -> String {
 }
 
 /// The file's code, without comments, and with each `--#include FILE` replaced by that file's.
-fn include(file: &str, seen: &mut Vec<String>, lines: &mut Vec<String>) {
-    assert!(
-        !seen.iter().any(|it| it == file),
-        "lua/{file} is included twice"
-    );
-    seen.push(file.into());
+fn include(file: &str, lines: &mut Vec<String>) {
     for line in read(file).lines().map(str::trim) {
         match line.strip_prefix("--#include ") {
             Some("clock") => assert!(lines.is_empty(), "lua/{file}: the clock comes first"),
-            Some(other) => include(other, seen, lines),
+            Some(other) => include(other, lines),
             None if line.is_empty() || line.starts_with("--") => {}
             None => lines.push(line.into()),
         }
@@ -77,7 +72,7 @@ fn inline_constants(lines: &[String]) -> String {
 
 fn assemble(file: &str) -> String {
     let mut lines = Vec::new();
-    include(file, &mut Vec::new(), &mut lines);
+    include(file, &mut lines);
     inline_constants(&lines)
 }
 

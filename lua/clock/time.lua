@@ -2,4 +2,5 @@
 
 local call = redis.call
 local clock = call('TIME')
-local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local now = clock[2] / 1000
+now = clock[1] * 1000 + (now - now % 1)

@@ -9,6 +9,8 @@ local DENIAL_ALLOWANCE = 1000
 -- Overdrafts and credits stop here, which keeps all sums exact.
 local MAX_HELD = 2e12
 
+local callsAt = select(2, struct.unpack(PREAMBLE_END, argument, PREAMBLE_END_POSITION))
+
 local function readRequest(at)
   local request, bytes, windowCount, parameterCount = { spans = {}, limits = {} }, argument, nil, nil
   request.rule, request.operation, request.cost, request.blockMs, request.offsetMs, request.generation,

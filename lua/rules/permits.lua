@@ -14,7 +14,7 @@
 --#include clock
 --#include common/command.lua
 
-local nonce, _, _, _, accountCount, callsAt = struct.unpack(PREAMBLE, argument)
+local nonce, _, _, accountCount = struct.unpack(PREAMBLE, argument)
 
 --#include general/calls.lua
 

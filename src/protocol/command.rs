@@ -4,7 +4,7 @@
 //!
 //! | Part     | Form                                                                             |
 //! |----------|----------------------------------------------------------------------------------|
-//! | preamble | `<dBBBBH`: nonce, lists only, groups are guarded, rules' bits, keys, calls' start |
+//! | preamble | `<dBBBBH`: nonce, lists only, rules' bits, keys, groups are guarded, calls' start |
 //! | guards   | one for each run of keys that are asked the same                                 |
 //! | calls    | their number, then `<BBBH` each: key, marker or 0, group, where its request is   |
 //! | requests | doubles, which are little-endian on every platform that we build for             |
@@ -245,11 +245,11 @@ fn write_guards(settings: Settings, nonce: u64, accounts: &mut [Account], out: &
     out.extend((nonce as f64).to_le_bytes());
     out.extend([
         settings.lists_only.into(),
-        are_groups_guarded.into(),
         accounts
             .iter()
             .fold(0, |bits, account| bits | account.guard.rule_bit()),
         accounts.len() as u8,
+        are_groups_guarded.into(),
         0,
         0,
     ]);

@@ -83,22 +83,28 @@ impl Guard {
         }
     }
 
-    /// Writes it for a run of `key_count` keys, as `GUARD` in `lua/common/command.lua` and then its windows.
+    /// Writes it for a run of `key_count` keys, as `GUARD` in `lua/common/command.lua` and then the rest.
     pub fn write(&self, key_count: usize, out: &mut Vec<u8>) {
         let longest = self.windows[0].span;
         let tightest = self.windows.iter().map(|it| it.limit).min().unwrap_or(0);
         // The step is part of the log's format, since each writer relies on the deadlines that others set.
         // It is capped, since all keys of one step expire at once.
         let expiry_step = (longest / 16).clamp(900, 3900).min(longest);
-        let (rule, (offset, parameter)) = (self.rule as u8, self.timing);
-        out.extend([key_count as u8, rule, self.mode as u8, self.calls]);
+        let (offset, parameter) = self.timing;
+        out.extend([key_count as u8, self.rule as u8, self.mode as u8]);
         out.extend(cast_slice(&[self.units() as f64, offset as f64, parameter]));
         out.extend(cast_slice(&[longest as f64, tightest as f64]));
         out.extend((expiry_step as u16).to_le_bytes());
-        out.extend((16 * self.windows.len() as u16).to_le_bytes());
-        for window in &self.windows {
-            out.extend(cast_slice(&[window.span as f64, window.limit as f64]));
+        let next_field = out.len();
+        out.extend([0, 0, self.calls]);
+        if self.rule == Rule::Log {
+            out.extend(fresh_block(longest, self.units()));
+            for window in &self.windows {
+                out.extend(cast_slice(&[window.span as f64, window.limit as f64]));
+            }
         }
+        let next_at = out.len() as u16 + 1;
+        out[next_field..][..2].copy_from_slice(&next_at.to_le_bytes());
     }
 
     /// Tells the script which rules' code a command needs.
@@ -117,4 +123,17 @@ impl Guard {
     fn spans(&self) -> impl Iterator<Item = Millis> {
         self.windows.iter().map(|window| window.span)
     }
+}
+
+/// A new log's block from its widths on, after a byte with the length of that. It has one hit, and is wide
+/// enough for a window of more like it.
+fn fresh_block(longest: Millis, units: Units) -> [u8; 27] {
+    let bytes_for = |number: u64| (number.max(1).ilog2() as usize / 8 + 1).min(6);
+    let (time_bytes, unit_bytes) = (bytes_for(longest as u64), bytes_for(32 * units));
+    let units_at = 15 + time_bytes;
+    let mut block = [0; 27];
+    block[..3]
+        .copy_from_slice(&[units_at + unit_bytes - 1, time_bytes, unit_bytes].map(|it| it as u8));
+    block[units_at..][..unit_bytes].copy_from_slice(&units.to_le_bytes()[..unit_bytes]);
+    block
 }

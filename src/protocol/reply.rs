@@ -17,6 +17,8 @@ const KEY_ERROR: f64 = 2.0;
 /// The reply is another command's, or was damaged on its way.
 const OUT_OF_STEP: f64 = 3.0;
 
+const STAMP_BYTES: usize = 12;
+
 const DAMAGED: &[u8] = b"DAMAGED the key holds a rate limit log that is damaged";
 const NOT_64_BIT: &[u8] = b"ERR the rate limiter needs a 64-bit build of Redis";
 
@@ -42,6 +44,21 @@ pub fn decode(batch: &Batch, indexes: &[f64], mut replies: &[u8], out: &mut Outp
         let outcome = match &frame {
             Frame::Error((from, to)) => Err((COMMAND_ERROR, &replies[*from..*to])),
             Frame::Array(items) => answer_all(batch, command, items, replies, out),
+            &Frame::BulkString((from, to)) if to - from >= STAMP_BYTES => {
+                let split = from + STAMP_BYTES;
+                let value = if split < to {
+                    Frame::BulkString((split, to))
+                } else {
+                    Frame::Null
+                };
+                answer_all(
+                    batch,
+                    command,
+                    &[value, Frame::BulkString((from, split))],
+                    replies,
+                    out,
+                )
+            }
             _ => Err(STRAY),
         };
         if let Err((kind, text)) = outcome {

@@ -1,11 +1,9 @@
 -- Charges the buckets whose calls are plain, and leaves the others to the general code. Rust works out the
 -- answers from the value as it was read. Most calls end here, so it is one loop over locals.
 
-local read, pack, try, keys, last, position = struct.unpack, struct.pack, redis.pcall, KEYS, 0, GUARDS_START
-local usualDeadline, usualText
+local last, position, usualDeadline, usualText = 0, GUARDS_START, nil, nil
 while last < accountCount do
-  local keyCount, rule, mode, calls, units, _, rate, span, burst, _, windowBytes, windowsAt =
-    read(GUARD, argument, position)
+  local keyCount, rule, mode, units, _, rate, span, burst, _, nextAt, restAt = read(GUARD, argument, position)
 
   for index = last + 1, rule == BUCKET and last + keyCount or 0 do
     if listsOnly then
@@ -33,7 +31,7 @@ while last < accountCount do
     local charged = units
     if count + units > burst then
       -- Each of the calls costs the same, unless all must fit.
-      isDone, charged = isDone and mode <= SOME, burst - count - (burst - count) % (units / calls)
+      isDone, charged = isDone and mode <= SOME, burst - count - (burst - count) % (units / argument:byte(restAt))
     end
     if isDone and mode ~= READ and charged > 0 then
       count = count + charged
@@ -43,7 +41,8 @@ while last < accountCount do
       if mode == GROUPED then
         -- MGET shows a key of another type as missing.
         isDone, held = value or not try('LINDEX', keys[index], '0'), held or {}
-        held[index] = isDone and { SET, bytes, math.min(deadline + BUCKET_STEP_MS, LAST_DEADLINE), value or true } or nil
+        local text = string.format('%d', math.min(deadline + BUCKET_STEP_MS, LAST_DEADLINE) + EXPIRY_MARGIN_MS)
+        held[index] = isDone and { SET, bytes, text, value or true } or nil
       elseif oldDeadline and deadline == oldDeadline - oldDeadline % BUCKET_STEP_MS then
         -- It costs half as much as SET. If an ACL forbids it, the general code takes over.
         isDone = try('SETRANGE', keys[index], '0', bytes) == BUCKET_BYTES
@@ -64,5 +63,5 @@ while last < accountCount do
       left[index] = value or true
     end
   end
-  last, position = last + keyCount, windowsAt + windowBytes
+  last, position = last + keyCount, nextAt
 end

@@ -2,6 +2,23 @@
 
 local floor, min, max = math.floor, math.min, math.max
 
+local function entryFormat(timeBytes, unitBytes)
+  return string.char(60, 73, 48 + timeBytes, 73, 48 + unitBytes)
+end
+
+-- A block of one hit, wide enough for a window of more like it. src/protocol/guard.rs gives the guard the same.
+local function newBlock(time, units, before, longest)
+  local timeBytes, unitBytes = 1, 1
+  while longest >= 256 ^ timeBytes do
+    timeBytes = timeBytes + 1
+  end
+  while unitBytes < 6 and units * 32 >= 256 ^ unitBytes do
+    unitBytes = unitBytes + 1
+  end
+  return struct.pack(HEADER, time, timeBytes, unitBytes, before % WRAP, 0)
+    .. struct.pack(entryFormat(timeBytes, unitBytes), 0, units)
+end
+
 -- An entry's time, and the block's units through it. Entry 0 stands before the first.
 local function entry(block, index)
   if index == 0 then

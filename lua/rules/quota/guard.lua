@@ -1,9 +1,9 @@
 -- Charges the quotas whose period is open and keeps its limit, and leaves the others to the general code.
 -- Rust works out the answers from the value as it was read. Most calls end here, so it is one loop over locals.
 
-local read, pack, try, keys, last, position = struct.unpack, struct.pack, redis.pcall, KEYS, 0, GUARDS_START
+local last, position = 0, GUARDS_START
 while last < accountCount do
-  local keyCount, rule, mode, calls, units, _, limit, _, _, _, windowBytes, windowsAt = read(GUARD, argument, position)
+  local keyCount, rule, mode, units, _, limit, _, _, _, nextAt, restAt = read(GUARD, argument, position)
 
   for index = last + 1, rule == QUOTA and last + keyCount or 0 do
     if listsOnly then
@@ -20,7 +20,7 @@ while last < accountCount do
           local most = room + (creditsUntil > now and credits or 0)
           if units > most then
             -- Each of the calls costs the same, unless all must fit.
-            isDone, charged = mode == SOME, most - most % (units / calls)
+            isDone, charged = mode == SOME, most - most % (units / argument:byte(restAt))
           end
           spent = charged > room and charged - room or 0
         end
@@ -41,5 +41,5 @@ while last < accountCount do
       left[index] = value or true
     end
   end
-  last, position = last + keyCount, windowsAt + windowBytes
+  last, position = last + keyCount, nextAt
 end
