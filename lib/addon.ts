@@ -7,8 +7,14 @@ import { messageOf, RateLimiterError } from './common/errors';
 export type NativeTarget = { readonly brand: 'target' };
 export type Session = { readonly brand: 'session' };
 
-/** `src/node/report.rs` makes these arguments, and has the layout of `outcomes`. */
-export type Listener = (event: number, outcomes: ArrayBuffer, texts: string[]) => void;
+/** `src/node/report.rs` makes these arguments, and says which of them each event has. */
+export type Listener = (
+  event: number,
+  batch: number,
+  count: number,
+  bytes?: ArrayBuffer,
+  text?: string,
+) => void;
 
 /** Runs a task of `src/protocol/`. Its result is a count of numbers, those numbers, and bytes. */
 export type RunCodec = (
@@ -29,10 +35,12 @@ export interface Addon {
   readonly runCodec: RunCodec;
   /** Takes a `Target` of `lib/transport/target.ts`. */
   readTarget(target: object): NativeTarget;
+  /** The outcomes of calls are written to `outcomes`, which must last as long as the listener. */
   startSession(
     target: NativeTarget,
     timeoutMs: number,
     listener: Listener,
+    outcomes: Float64Array,
     resource: { hasRef(): boolean },
   ): Session;
   /** Copies the commands, and returns how many they are. */
@@ -44,6 +52,17 @@ export interface Addon {
     slot?: number,
     isUrgent?: boolean,
   ): number;
+  /** Takes the codec's input. */
+  sendCalls(
+    session: Session,
+    batch: number,
+    numbers: Float64Array,
+    numberCount: number,
+    bytes: Uint8Array,
+    byteCount: number,
+    maxWaitMs: number,
+    isUrgent: boolean,
+  ): void;
   reconnect(session: Session, server: string, cause: string): void;
   /** Tries once to replace the connections that Redis closed while they were unused. */
   reopen(session: Session): void;

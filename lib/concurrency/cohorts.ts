@@ -4,7 +4,7 @@
 // the period of its own.
 
 import type { Timers } from '../common/timers';
-import { MAX_CALLS } from '../protocol/codec';
+import { MAX_CALLS } from '../protocol/calls';
 
 /** This many cohorts take a few milliseconds. */
 const COHORTS_PER_TURN = 4;

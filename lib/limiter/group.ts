@@ -8,7 +8,7 @@ import { CHECK, type DecisionRequest } from '../model/request';
 import { requireFeature } from '../model/rule';
 import type { Decision, GroupDecision } from '../public';
 import type { Backend } from '../store/backend';
-import type { MaybePromise } from '../store/store';
+import { asItIs, type MaybePromise } from '../store/store';
 import type { Ledger } from './ledger';
 import type { Observers } from './observers';
 
@@ -90,7 +90,7 @@ function decideLocally(members: readonly Member[], isOffline: boolean): Decision
   const decide = (change: Partial<DecisionRequest>) =>
     members.map(
       ({ id, request, backend }) =>
-        backend.store.decide(id, { ...request, ...change, isOffline }) as Decision,
+        backend.store.decide(id, { ...request, ...change, isOffline }, asItIs) as Decision,
     );
   const checks = decide({ operation: CHECK });
   return checks.every(isAllowed) ? decide({}) : checks;
@@ -98,7 +98,9 @@ function decideLocally(members: readonly Member[], isOffline: boolean): Decision
 
 function decideOnRedis(members: readonly Member[]): Promise<Decision[]> {
   const group: unknown[] = [];
-  const asking = members.map(({ id, request, backend }) => backend.store.decide(id, { ...request, group }));
+  const asking = members.map(({ id, request, backend }) =>
+    backend.store.decide(id, { ...request, group }, asItIs),
+  );
   members[0].backend.keeper?.redis.sendGroup(group);
   const complete = () => completeOnRedis(members, asking);
   return Promise.all(asking).then((first) => (first.every(isCharged) ? first : complete()), complete);
@@ -117,7 +119,7 @@ async function completeOnRedis(
   const charging = members.map(({ id, request, backend }, index) =>
     isCharged(first[index])
       ? first[index]
-      : backend.store.decide(id, { ...request, isOffline: first[index].degraded }),
+      : backend.store.decide(id, { ...request, isOffline: first[index].degraded }, asItIs),
   );
   return allOrNone(members, charging, first);
 }

@@ -26,7 +26,7 @@ import type { Backend } from '../store/backend';
 import { rethrow } from '../store/failure';
 import type { withOverrides } from '../store/overrides/open';
 import type { Overrides } from '../store/overrides/overrides';
-import type { StoreContext } from '../store/store';
+import { asItIs, type Finish, type StoreContext } from '../store/store';
 import { BaseLimiter } from './base';
 import { withCallOptions } from './call-options';
 import { Listeners } from './events';
@@ -39,10 +39,6 @@ import { OpenRequests } from './open-requests';
 import type * as Waiting from './waiting/wait';
 
 const WAIT_OPTIONS = ['priority', 'signal'];
-
-function toAttempt({ allowed, count }: Decision): Attempt {
-  return { allowed, count };
-}
 
 /** What an entry point gives its class. Most programs never need the hash, so it is made when asked for. */
 export interface Runtime {
@@ -141,15 +137,15 @@ export class Limiter extends BaseLimiter implements RateLimiter {
     if (typeof options === 'object' && options !== null) {
       return Promise.reject(misuse('isAllowed takes no options; consume takes a cost and a limit'));
     }
-    return this.#decide(id, this.#attempt, undefined).then(toAttempt);
+    return this.#decide(id, this.#attempt, undefined, this.#observeAttempt);
   }
 
   consume(id: unknown, options?: unknown): Promise<Decision> {
-    return this.#decide(id, this.#consume, options);
+    return this.#decide(id, this.#consume, options, this.#observe);
   }
 
   peek(id: unknown, options?: unknown): Promise<Decision> {
-    return this.#decide(id, this.#peek, options);
+    return this.#decide(id, this.#peek, options, asItIs);
   }
 
   async wait(id: unknown, options?: unknown): Promise<Decision> {
@@ -255,24 +251,28 @@ export class Limiter extends BaseLimiter implements RateLimiter {
   }
 
   // Not async: that would cost the hottest path another promise.
-  #decide(id: unknown, plain: DecisionRequest, options: unknown): Promise<Decision> {
+  #decide<Result>(
+    id: unknown,
+    plain: DecisionRequest,
+    options: unknown,
+    finish: Finish<Result>,
+  ): Promise<Result> {
     try {
       const request =
         options === undefined ? plain : withCallOptions(plain, fields('options', options, this.#callOptions));
-      const text = this.#admit(id);
-      const result = this.#backend.store.decide(text, request);
-      if (plain === this.#peek) return Promise.resolve(result);
-      if (result instanceof Promise) return this.#observeLater(text, request.cost, result);
-      return Promise.resolve(this.#observers.decided(text, request.cost, result));
+      return Promise.resolve(this.#backend.store.decide(this.#admit(id), request, finish));
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
-  /** A method of its own, since a closure in `#decide` would make every call allocate a scope. */
-  #observeLater(id: string, cost: number, result: Promise<Decision>): Promise<Decision> {
-    return result.then((decision) => this.#observers.decided(id, cost, decision));
-  }
+  readonly #observe: Finish<Decision> = (id, { cost }, decision) =>
+    this.#observers.decided(id, cost, decision);
+
+  readonly #observeAttempt: Finish<Attempt> = (id, request, decision) => {
+    const { allowed, count } = this.#observe(id, request, decision);
+    return { allowed, count };
+  };
 
   #control(id: unknown, operation: Control['operation'], blockMs = 0): Promise<number> {
     return this.#change(id, { ...basicsOf(this.#policy), operation, blockMs });

@@ -3,8 +3,8 @@
 
 import { isDecision, OVERDRAW, type Request, ticketOf } from './request';
 
-/** The most numbers that a request takes. */
-export const REQUEST_SIZE = 32;
+/** The most numbers that a request takes, and an answer. */
+export const [REQUEST_SIZE, ANSWER_SIZE] = [32, 30];
 
 /** A decision's answer starts with these. One usage for each window follows. */
 export const [VERDICT, GENERATION, HIT_TIME, WAIT_MS, DECIDING, BLOCKED_MS, USAGES] = [0, 1, 2, 3, 4, 5, 6];

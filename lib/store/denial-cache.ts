@@ -7,7 +7,7 @@ import type { StoreChange } from '../model/request';
 import { type DecisionRequest, isPlainConsume, PEEK } from '../model/request';
 import { areEqual } from '../model/rule';
 import type { Decision } from '../public';
-import type { MaybePromise, Store } from './store';
+import type { Finish, MaybePromise, Store } from './store';
 
 const CAPACITY = 10_000;
 
@@ -43,31 +43,32 @@ export class DenialCache implements Store {
     this.#denials = new ExpiringMap(CAPACITY, timers);
   }
 
-  decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
+  decide<Result>(id: string, request: DecisionRequest, finish: Finish<Result>): MaybePromise<Result> {
     const denials = this.#denials;
     if (!isPlainConsume(request)) {
       if (request.operation !== PEEK) denials.delete(id);
-      return this.#store.decide(id, request);
+      return this.#store.decide(id, request, finish);
     }
     const sentAt = this.#timers.now();
     const denial = denials.get(id, sentAt);
     if (denial && asksTheSame(denial.request, request))
-      return agedDenial(denial.decision, Math.floor(sentAt - denial.receivedAt));
+      return finish(id, request, agedDenial(denial.decision, Math.floor(sentAt - denial.receivedAt)));
 
-    return (this.#store.decide(id, request) as Promise<Decision>).then((decision) => {
-      if (decision.allowed || decision.degraded || this.#changing.has(id)) {
-        denials.delete(id);
-      } else {
-        // Redis drops the fraction of a millisecond, so the wait may end up to one sooner.
-        const until = sentAt + Math.min(this.#cacheMs, decision.retryAfterMs - 1);
-        denials.set(id, {
-          request,
-          decision: agedDenial(decision, 0),
-          receivedAt: this.#timers.now(),
-          until,
-        });
-      }
-      return decision;
+    return this.#store.decide(id, request, (_id, _request, decision) => {
+      if (decision.allowed || decision.degraded || this.#changing.has(id)) denials.delete(id);
+      else this.#keep(id, request, decision, sentAt);
+      return finish(id, request, decision);
+    });
+  }
+
+  #keep(id: string, request: DecisionRequest, denial: Decision, sentAt: number): void {
+    // Redis drops the fraction of a millisecond, so the wait may end up to one sooner.
+    const until = sentAt + Math.min(this.#cacheMs, denial.retryAfterMs - 1);
+    this.#denials.set(id, {
+      request,
+      decision: agedDenial(denial, 0),
+      receivedAt: this.#timers.now(),
+      until,
     });
   }
 

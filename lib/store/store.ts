@@ -7,9 +7,17 @@ import type { Decision, RateLimiterError } from '../public';
 
 export type MaybePromise<Value> = Value | Promise<Value>;
 
-/** Memory and Redis are stores, and so are the denial cache and the outage policy, which wrap one. */
+/**
+ * What the caller makes of a decision. Wrappers hand these down, and do not each add a `then` to a promise,
+ * which would take a fifth of a call's time. It runs in the caller's async context.
+ */
+export type Finish<Result> = (id: string, request: DecisionRequest, decision: Decision) => Result;
+
+export const asItIs: Finish<Decision> = (_id, _request, decision) => decision;
+
+/** Memory is a store, and so are the outage policy around Redis and the wrappers around either. */
 export interface Store {
-  decide(id: string, request: DecisionRequest): MaybePromise<Decision>;
+  decide<Result>(id: string, request: DecisionRequest, finish: Finish<Result>): MaybePromise<Result>;
   /** It fails with a `StoreFailure`. */
   change(id: string, request: StoreChange): MaybePromise<number>;
 }

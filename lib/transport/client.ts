@@ -1,11 +1,21 @@
 // The transport over the app's own client, which it never closes or reconfigures.
 
 import type { Timers } from '../common/timers';
+import type { Input } from '../protocol/calls';
+import type { Codec } from '../protocol/codec';
 import type { Bridge } from './clients/bridge';
 import { FIRST_KEY, readCommands } from './clients/command';
+import { Decoder } from './clients/decoder';
 import { PrimaryFinder } from './clients/primary-finder';
 import { type Pipeline, ServerQueue } from './clients/server-queue';
-import type { LinkWatcher, Receiver, SendOptions, Transport, TransportSettings } from './transport';
+import type {
+  CallReceiver,
+  LinkWatcher,
+  Receiver,
+  SendOptions,
+  Transport,
+  TransportSettings,
+} from './transport';
 
 export class ClientTransport implements Transport {
   readonly topology: Transport['topology'];
@@ -42,6 +52,11 @@ export class ClientTransport implements Transport {
       pipeline.commands.push(command);
     }
     for (const [address, pipeline] of pipelines) this.#server(address).send(pipeline);
+  }
+
+  sendCalls(codec: Codec, calls: Input, options: SendOptions, receiver: CallReceiver): void {
+    const { numbers, bytes } = codec.encode(calls);
+    this.send(bytes, options, new Decoder(codec, numbers, receiver));
   }
 
   reconnect(address: string): void {

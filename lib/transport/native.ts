@@ -4,29 +4,39 @@ import type { Addon, Listener, NativeTarget, Session } from '../addon';
 import { Chore } from '../common/chore';
 import { closed, messageOf, misuse, RateLimiterError } from '../common/errors';
 import { timers } from '../common/node-timers';
+import { ANSWER_SIZE } from '../model/numbers';
+import { type Input, MAX_CALLS } from '../protocol/calls';
+import { type Codec, nextOutcome } from '../protocol/codec';
 import { decodeAll } from '../protocol/resp';
 import { CredentialSource, type Login } from './credentials';
 import { withDecryptedKeys } from './private-key';
 import type { Target } from './target';
-import type { LinkWatcher, Receiver, SendOptions, Transport, TransportSettings } from './transport';
+import type {
+  CallReceiver,
+  LinkWatcher,
+  Receiver,
+  SendOptions,
+  Transport,
+  TransportSettings,
+} from './transport';
 
 // The numbers of `src/transport/report.rs` and `src/node/report.rs`.
-const [OUTCOMES, DOWN, UP, CLUSTER, LOGIN_WANTED, CRASHED, DISCONNECTED, CONNECTED] = [
-  0, 1, 2, 3, 4, 5, 6, 7,
+const [ANSWERED, DOWN, UP, CLUSTER, LOGIN_WANTED, CRASHED, DISCONNECTED, CONNECTED, REPLIED] = [
+  0, 1, 2, 3, 4, 5, 6, 7, 8,
 ];
-const [REPLIED, TIMED_OUT, MAY_HAVE_RUN] = [0, 2, 4];
-const [HEAD_WORDS, GROUP_WORDS] = [2, 5];
+const [FAILED, TIMED_OUT, MAY_HAVE_RUN] = [16, 1, 2];
 const REOPEN_PAUSE_MS = 100;
 
-/** One `send`, until each of its commands has an outcome. */
+/** One `send` or `sendCalls`, until each of its commands or calls has an outcome. */
 interface Batch {
-  readonly receiver: Receiver;
+  readonly receiver: Receiver | CallReceiver;
   readonly count: number;
-  unsettled: number;
   /** The indexes that have had their outcome, while others have not. */
-  settled: Uint32Array[] | undefined;
+  readonly settled: number[];
 }
 
+/** All sessions share it, since each outcome is read before the next is written. */
+const outcomes = { numbers: new Float64Array(MAX_CALLS * (3 + ANSWER_SIZE)), bytes: new Uint8Array() };
 const resolved = Promise.resolve();
 
 /** Tells Jest's --detectOpenHandles that a session keeps nothing open once its commands have settled. */
@@ -34,8 +44,8 @@ function idleResource() {
   return { hasRef: () => false };
 }
 
-function unsettledIndexes({ count, settled = [] }: Batch): Uint32Array {
-  const done = new Set(settled.flatMap((indexes) => [...indexes]));
+function unsettledIndexes({ count, settled }: Batch): Uint32Array {
+  const done = new Set(settled);
   return Uint32Array.from({ length: count }, (_, index) => index).filter((index) => !done.has(index));
 }
 
@@ -52,7 +62,9 @@ export class NativeTransport implements Transport {
   #listener: Listener | undefined;
   #held = false;
   readonly #batches = new Map<number, Batch>();
-  #lastBatch = 0;
+  #nextBatch = 0;
+  /** An outage fails many batches alike, and an error is slow to make. */
+  #lastError: RateLimiterError | undefined;
   #watcher: LinkWatcher | undefined;
   /** The last news of a connection was its end. */
   #isDisconnected = false;
@@ -78,19 +90,39 @@ export class NativeTransport implements Transport {
   /** The commands are copied, so the caller may reuse their buffer. */
   send(commands: Uint8Array, { maxWaitMs, slot, isUrgent }: SendOptions, receiver: Receiver): void {
     if (commands.length === 0) return;
-    // It wraps around within V8's small integers.
-    const id = (this.#lastBatch + 1) & 0x3fffffff;
-    this.#lastBatch = id;
     let count: number;
     try {
-      this.#session ??= this.#start();
-      count = this.#addon.sendCommands(this.#session, id, commands, maxWaitMs, slot, isUrgent);
+      count = this.#addon.sendCommands(this.#open(), this.#nextBatch, commands, maxWaitMs, slot, isUrgent);
     } catch (error) {
       count = decodeAll(commands).length;
-      void resolved.then(() => this.#crash(messageOf(error)));
+      this.#crashSoon(error);
     }
-    this.#batches.set(id, { receiver, count, unsettled: count, settled: undefined });
-    this.#hold(true);
+    this.#expect(receiver, count);
+  }
+
+  /** The addon encodes them, and decodes their replies. */
+  sendCalls(
+    _: Codec,
+    calls: Input,
+    { maxWaitMs, isUrgent = false }: SendOptions,
+    receiver: CallReceiver,
+  ): void {
+    const { numbers, numberCount, bytes, byteCount } = calls;
+    try {
+      this.#addon.sendCalls(
+        this.#open(),
+        this.#nextBatch,
+        numbers,
+        numberCount,
+        bytes,
+        byteCount,
+        maxWaitMs,
+        isUrgent,
+      );
+    } catch (error) {
+      this.#crashSoon(error);
+    }
+    this.#expect(receiver, calls.callCount);
   }
 
   reconnect(server: string, cause: string): void {
@@ -107,11 +139,25 @@ export class NativeTransport implements Transport {
     this.#stop(closed());
   }
 
+  #expect(receiver: Batch['receiver'], count: number): void {
+    this.#batches.set(this.#nextBatch, { receiver, count, settled: [] });
+    // It wraps around within V8's small integers.
+    this.#nextBatch = (this.#nextBatch + 1) & 0x3fffffff;
+  }
+
+  /** The session, which is held from now until no batch is left. */
+  #open(): Session {
+    this.#session ??= this.#start();
+    this.#hold(true);
+    return this.#session;
+  }
+
   #start(): Session {
-    const listener: Listener = (event, outcomes, texts) => {
+    const listener: Listener = (event, batch, count, bytes, text = '') => {
       // A stopped session's last reports mean nothing now.
       if (listener !== this.#listener) return;
-      if (event === OUTCOMES) this.#deliver(outcomes, texts);
+      if (event === ANSWERED) this.#takeAnswers(batch, count, bytes, text);
+      else if (event >= REPLIED) this.#takeOutcome(event, batch, count, bytes as ArrayBuffer, text);
       else if (event === DOWN) this.isHealthy = false;
       else if (event === UP) this.#recover();
       else if (event === CLUSTER) this.topology = 'cluster';
@@ -121,7 +167,13 @@ export class NativeTransport implements Transport {
       else if (event === CONNECTED) this.#noteConnection();
     };
     this.#listener = listener;
-    return this.#addon.startSession(this.#target, this.#settings.timeoutMs, listener, idleResource());
+    return this.#addon.startSession(
+      this.#target,
+      this.#settings.timeoutMs,
+      listener,
+      outcomes.numbers,
+      idleResource(),
+    );
   }
 
   #logIn(answer: Login | string): void {
@@ -148,48 +200,46 @@ export class NativeTransport implements Transport {
     this.#settings.onRecovery();
   }
 
-  #deliver(buffer: ArrayBuffer, texts: string[]): void {
-    const words = new Uint32Array(buffer, 0, buffer.byteLength >>> 2);
-    const groupsEnd = HEAD_WORDS + GROUP_WORDS * words[0];
-    let nextIndex = groupsEnd;
-    let nextReply = 4 * (groupsEnd + words[1]);
-    let error: RateLimiterError | undefined;
-    for (let at = HEAD_WORDS; at < groupsEnd; at += GROUP_WORDS) {
-      const indexes = new Uint32Array(buffer, 4 * nextIndex, words[at + 1]);
-      const receiver = this.#settle(words[at], indexes);
-      const status = words[at + 2];
-      const text = texts[words[at + 3]];
-      if (status === REPLIED) {
-        receiver?.replied(indexes, new Uint8Array(buffer, nextReply, words[at + 4]), text);
-      } else {
-        if (error?.message !== text)
-          error = new RateLimiterError(status & TIMED_OUT ? 'STORE_TIMEOUT' : 'STORE_UNAVAILABLE', text);
-        receiver?.failed(indexes, error, (status & MAY_HAVE_RUN) !== 0);
-      }
-      nextIndex += indexes.length;
-      nextReply += words[at + 4];
+  #takeAnswers(id: number, count: number, errors: ArrayBuffer | undefined, server: string): void {
+    const [batch, { numbers }] = [this.#batches.get(id) as Batch, outcomes];
+    if (!this.#endsWith(id, batch, count)) {
+      for (let taken = 0, at = 0; taken < count; taken++, at = nextOutcome(numbers, at))
+        batch.settled.push(numbers[at]);
+    }
+    const output = errors ? { numbers, bytes: new Uint8Array(errors) } : outcomes;
+    (batch.receiver as CallReceiver).answered(output, count, server);
+    if (this.#batches.size === 0) this.#hold(false);
+  }
+
+  /** Takes the replies to commands, or the failure of commands or calls. */
+  #takeOutcome(event: number, id: number, count: number, bytes: ArrayBuffer, text: string): void {
+    const [batch, indexes] = [this.#batches.get(id) as Batch, new Uint32Array(bytes, 0, count)];
+    if (!this.#endsWith(id, batch, count)) for (const index of indexes) batch.settled.push(index);
+    if (event & FAILED) {
+      const code = event & TIMED_OUT ? 'STORE_TIMEOUT' : 'STORE_UNAVAILABLE';
+      if (this.#lastError?.message !== text) this.#lastError = new RateLimiterError(code, text);
+      batch.receiver.failed(indexes, this.#lastError, (event & MAY_HAVE_RUN) !== 0);
+    } else {
+      (batch.receiver as Receiver).replied(indexes, new Uint8Array(bytes, 4 * count), text);
     }
     if (this.#batches.size === 0) this.#hold(false);
   }
 
-  /** There is no receiver if an earlier one has closed the transport. */
-  #settle(id: number, indexes: Uint32Array): Receiver | undefined {
-    const batch = this.#batches.get(id);
-    if (!batch) return undefined;
-    batch.unsettled -= indexes.length;
-    if (batch.unsettled === 0) {
-      this.#batches.delete(id);
-    } else {
-      batch.settled ??= [];
-      batch.settled.push(indexes);
-    }
-    return batch.receiver;
+  /** Forgets the batch if `count` more outcomes are its last. */
+  #endsWith(id: number, batch: Batch, count: number): boolean {
+    return batch.settled.length + count === batch.count && this.#batches.delete(id);
   }
 
   #hold(held: boolean): void {
     if (!this.#session || held === this.#held) return;
     this.#addon.hold(this.#session, held);
     this.#held = held;
+    this.#lastError = undefined;
+  }
+
+  /** No receiver may hear of it before its `send` has returned. */
+  #crashSoon(error: unknown): void {
+    void resolved.then(() => this.#crash(messageOf(error)));
   }
 
   /** The next `send` starts a new session. */

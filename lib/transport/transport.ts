@@ -1,6 +1,8 @@
-// What moves commands to Redis and replies back. A transport knows nothing of what they mean.
+// What moves commands to Redis and replies back. A transport does not act on what they mean.
 
 import type { RateLimiterError } from '../common/errors';
+import type { Input } from '../protocol/calls';
+import type { Codec, Output } from '../protocol/codec';
 
 /**
  * Gets the outcome of each command of one `send`, exactly once and never before `send` returns.
@@ -10,6 +12,13 @@ export interface Receiver {
   /** `replies` has one RESP2 value for each index, in a row. Redis's errors are replies too. */
   replied(indexes: Uint32Array, replies: Uint8Array, server: string): void;
   failed(indexes: Uint32Array, error: RateLimiterError, mayHaveRun: boolean): void;
+}
+
+/** The same for the calls of one `sendCalls`, which it knows by their places in that. */
+export interface CallReceiver {
+  /** `output` starts with the outcomes of `count` calls, and is valid until this returns. `server` comes with errors. */
+  answered(output: Output, count: number, server: string): void;
+  failed(numbers: Uint32Array, error: RateLimiterError, mayHaveRun: boolean): void;
 }
 
 export interface SendOptions {
@@ -37,6 +46,8 @@ export interface Transport {
   readonly isHealthy: boolean;
   /** Sends RESP commands, given in a row, and keeps their order for each server unless they are urgent. */
   send(commands: Uint8Array, options: SendOptions, receiver: Receiver): void;
+  /** Sends calls, as script commands. */
+  sendCalls(codec: Codec, calls: Input, options: SendOptions, receiver: CallReceiver): void;
   /** Seeks a new connection in place of one to a server that can no longer be trusted. */
   reconnect(server: string, cause: string): void;
   /** While it has a watcher, it looks for a lost server even with nothing to send. That is no outage. */

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 
 thread_local! {
-    static CODEC: RefCell<Codec> = RefCell::new(Codec::new(RandomState::new().hash_one(())));
+    pub static CODEC: RefCell<Codec> = RefCell::new(Codec::new(RandomState::new().hash_one(())));
 }
 
 /// The codec's last output as one `ArrayBuffer`.

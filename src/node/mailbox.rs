@@ -4,9 +4,9 @@
 //! napi's `ThreadsafeFunction` never lets go of its function, so a dropped limiter would keep its
 //! connection. Jest would also report it as an open handle.
 
-use super::report::{Arguments, arguments};
+use super::report::Listener;
 use crate::transport::Report;
-use napi::bindgen_prelude::{FnArgs, FromNapiValue, Function, Object, Unknown};
+use napi::bindgen_prelude::{Object, Unknown};
 use napi::{Env, JsValue, Result, check_status, sys};
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -20,17 +20,28 @@ struct Handles {
 // SAFETY: other threads only call the threadsafe function, which Node-API allows.
 unsafe impl Send for Handles {}
 
+/// What `deliver` needs, on the JavaScript thread.
+struct Recipient {
+    receiver: sys::napi_ref,
+    outcomes: *mut [f64],
+}
+
 /// The handles are `None` once Node has finalised the queue, as it does when a worker ends.
 #[derive(Clone)]
 pub struct Mailbox(Arc<Mutex<Option<Handles>>>);
 
 impl Mailbox {
-    /// Async hooks see `resource` as the mailbox.
-    pub fn open(env: &Env, receiver: Unknown, resource: Object) -> Result<Self> {
+    /// The receiver must keep `outcomes` alive. Async hooks see `resource` as the mailbox.
+    pub fn open(
+        env: &Env,
+        receiver: Unknown,
+        outcomes: *mut [f64],
+        resource: Object,
+    ) -> Result<Self> {
         let mailbox = Self(Arc::default());
         let name = env.create_string("sliding-limiter")?;
         let (mut queue, mut weak) = (null_mut(), null_mut());
-        // SAFETY: this is the JavaScript thread, and `finalise` frees the box and the reference.
+        // SAFETY: this is the JavaScript thread, and `finalise` frees the boxes and the reference.
         unsafe {
             check_status!(sys::napi_create_reference(
                 env.raw(),
@@ -47,7 +58,11 @@ impl Mailbox {
                 1,
                 Box::into_raw(Box::new(mailbox.clone())).cast(),
                 Some(finalise),
-                weak.cast(),
+                Box::into_raw(Box::new(Recipient {
+                    receiver: weak,
+                    outcomes
+                }))
+                .cast(),
                 Some(deliver),
                 &mut queue,
             ))?;
@@ -108,18 +123,18 @@ impl Mailbox {
     }
 }
 
-unsafe extern "C" fn finalise(env: sys::napi_env, mailbox: *mut c_void, receiver: *mut c_void) {
+unsafe extern "C" fn finalise(env: sys::napi_env, mailbox: *mut c_void, recipient: *mut c_void) {
     // SAFETY: both pointers come from `open`, and Node calls this once.
     unsafe {
         Box::from_raw(mailbox.cast::<Mailbox>()).handles().take();
-        sys::napi_delete_reference(env, receiver.cast());
+        sys::napi_delete_reference(env, Box::from_raw(recipient.cast::<Recipient>()).receiver);
     }
 }
 
 unsafe extern "C" fn deliver(
     env: sys::napi_env,
     _: sys::napi_value,
-    receiver: *mut c_void,
+    recipient: *mut c_void,
     report: *mut c_void,
 ) {
     // SAFETY: `post` boxed the report. A null env means that Node only wants it freed.
@@ -127,20 +142,25 @@ unsafe extern "C" fn deliver(
         let report = *Box::from_raw(report.cast::<Report>());
         if !env.is_null() {
             // It fails only when the environment is ending, and then nobody is left to tell.
-            _ = call_receiver(env, receiver.cast(), report);
+            _ = call_receiver(env, &*recipient.cast(), report);
         }
     }
 }
 
-unsafe fn call_receiver(env: sys::napi_env, receiver: sys::napi_ref, report: Report) -> Result<()> {
-    let mut value = null_mut();
+unsafe fn call_receiver(env: sys::napi_env, recipient: &Recipient, report: Report) -> Result<()> {
+    let mut function = null_mut();
     // SAFETY: the caller is on the JavaScript thread, with a reference that is not yet deleted.
-    unsafe {
-        check_status!(sys::napi_get_reference_value(env, receiver, &mut value))?;
-        if !value.is_null() {
-            let function = Function::<FnArgs<Arguments>, Unknown>::from_napi_value(env, value)?;
-            function.call(arguments(&env.into(), report)?.into())?;
-        }
+    check_status!(unsafe {
+        sys::napi_get_reference_value(env, recipient.receiver, &mut function)
+    })?;
+    if function.is_null() {
+        return Ok(());
     }
-    Ok(())
+    let (env, outcomes) = (env.into(), recipient.outcomes);
+    Listener {
+        env,
+        function,
+        outcomes,
+    }
+    .tell(report)
 }

@@ -1,57 +1,119 @@
-//! Turns a report into arguments for the listener in `lib/transport/native.ts`. The first is the
-//! event's number. Outcomes add a buffer, and the texts that it refers to.
+//! Tells a report to the listener in `lib/transport/native.ts`, in a call for each event or group.
 //!
-//! The buffer is 32-bit words, then bytes:
-//!
-//! ```text
-//! groups, indexes                         how many of each follow
-//! batch, count, status, text, length      for each group; `text` is its server or its error
-//! index …                                 for each command
-//! reply …                                 `length` bytes for each group
-//! ```
+//! | Event      | Further arguments                                                                     |
+//! |------------|---------------------------------------------------------------------------------------|
+//! | `ANSWERED` | batch, count of calls; with errors, their texts and the server. `outcomes` has the rest |
+//! | `REPLIED`  | batch, count of commands, their 32-bit indexes and then their replies, the server       |
+//! | `FAILED`   | batch, count of calls or commands, their 32-bit indexes, the error                      |
 
 use super::buffer::array_buffer;
-use crate::transport::{Failure, FaultKind, Outcomes, Report};
+use super::codec::CODEC;
+use crate::protocol::{self, Batch};
+use crate::transport::{Failure, FaultKind, Group, Report};
+use bytemuck::cast_slice;
+use napi::bindgen_prelude::{FnArgs, FromNapiValue, Function, Unknown};
 use napi::{Env, Result, sys};
 
-const REPLIED: u32 = 0;
-const FAILED: u32 = 1;
-const TIMED_OUT: u32 = 2;
-const MAY_HAVE_RUN: u32 = 4;
+const ANSWERED: u32 = 0;
+const REPLIED: u32 = 8;
+const FAILED: u32 = 16;
+/// These are added to `FAILED`.
+const TIMED_OUT: u32 = 1;
+const MAY_HAVE_RUN: u32 = 2;
 
-pub type Arguments = (u32, Option<sys::napi_value>, Option<Vec<String>>);
+type Arguments<'a> = (u32, u32, u32, Option<sys::napi_value>, Option<&'a str>);
 
-pub fn arguments(env: &Env, report: Report) -> Result<Arguments> {
-    match report {
-        Report::Outcomes(outcomes) => pack(env, outcomes),
-        Report::Event(event) => Ok((event as u32, None, None)),
+pub struct Listener {
+    pub env: Env,
+    pub function: sys::napi_value,
+    /// JavaScript's array for the outcomes of calls.
+    pub outcomes: *mut [f64],
+}
+
+impl Listener {
+    pub fn tell(&self, report: Report) -> Result<()> {
+        let outcomes = match report {
+            Report::Event(event) => return self.call((event as u32, 0, 0, None, None)),
+            Report::Outcomes(outcomes) => outcomes,
+        };
+        let (mut indexes, mut replies) = (&outcomes.indexes[..], &outcomes.replies[..]);
+        for group in &outcomes.groups {
+            let (own_indexes, own_replies);
+            (own_indexes, indexes) = indexes.split_at(group.count as usize);
+            (own_replies, replies) = replies.split_at(group.reply_bytes as usize);
+            let calls = group
+                .batch
+                .context
+                .as_ref()
+                .and_then(|it| it.downcast_ref::<Batch>());
+            match (calls, group.failure) {
+                (Some(calls), None) => self.tell_answers(group, calls, own_indexes, own_replies)?,
+                (Some(calls), Some(_)) => {
+                    let failed = own_indexes
+                        .iter()
+                        .flat_map(|&index| calls.calls_of(index as usize));
+                    let numbers: Vec<_> = failed.map(|call| call.number as u32).collect();
+                    self.tell_plainly(group, &numbers, &[])?;
+                }
+                (None, _) => self.tell_plainly(group, own_indexes, own_replies)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn tell_answers(
+        &self,
+        group: &Group,
+        calls: &Batch,
+        indexes: &[u32],
+        replies: &[u8],
+    ) -> Result<()> {
+        let indexes = indexes.iter().map(|&index| index as usize);
+        let count: usize = indexes
+            .clone()
+            .map(|index| calls.calls_of(index).len())
+            .sum();
+        let errors = CODEC.with_borrow_mut(|codec| {
+            let out = codec.output.cleared();
+            protocol::decode(calls, indexes, replies, out);
+            // SAFETY: the listener keeps the array, whose buffer never moves, and no JavaScript runs now.
+            let outcomes = unsafe { &mut *self.outcomes };
+            outcomes[..out.numbers.len()].copy_from_slice(&out.numbers);
+            (!out.bytes.is_empty())
+                .then(|| self.buffer(&[&out.bytes]))
+                .transpose()
+        })?;
+        let server = errors.map(|_| &*group.text);
+        self.call((ANSWERED, group.batch.id, count as u32, errors, server))
+    }
+
+    fn tell_plainly(&self, group: &Group, indexes: &[u32], replies: &[u8]) -> Result<()> {
+        let (event, count) = (
+            group.failure.map_or(REPLIED, failure_event),
+            indexes.len() as u32,
+        );
+        let bytes = self.buffer(&[cast_slice(indexes), replies])?;
+        self.call((event, group.batch.id, count, Some(bytes), Some(&group.text)))
+    }
+
+    fn buffer(&self, parts: &[&[u8]]) -> Result<sys::napi_value> {
+        // SAFETY: an `Env` is valid on its own thread, and no caller's parts are all empty.
+        unsafe { array_buffer(self.env.raw(), parts) }
+    }
+
+    fn call(&self, arguments: Arguments) -> Result<()> {
+        // SAFETY: the value is a function of this `Env`.
+        let function = unsafe {
+            Function::<FnArgs<Arguments>, Unknown>::from_napi_value(self.env.raw(), self.function)
+        }?;
+        function.call(arguments.into()).map(drop)
     }
 }
 
-fn status((kind, may_have_run): Failure) -> u32 {
+fn failure_event((kind, may_have_run): Failure) -> u32 {
     let flag = if may_have_run { MAY_HAVE_RUN } else { 0 };
     match kind {
         FaultKind::Unreachable | FaultKind::Rejected => FAILED | flag,
-        FaultKind::Timeout | FaultKind::Overdue => TIMED_OUT | flag,
+        FaultKind::Timeout | FaultKind::Overdue => FAILED | TIMED_OUT | flag,
     }
-}
-
-fn pack(env: &Env, outcomes: Outcomes) -> Result<Arguments> {
-    let (groups, indexes, replies) = (outcomes.groups, outcomes.indexes, outcomes.replies);
-    let mut words = Vec::with_capacity(2 + 5 * groups.len() + indexes.len());
-    words.extend([groups.len() as u32, indexes.len() as u32]);
-    let mut texts: Vec<String> = Vec::new();
-    for group in groups {
-        let known = texts.iter().position(|it| **it == *group.text);
-        let text = known.unwrap_or_else(|| {
-            texts.push(group.text.to_string());
-            texts.len() - 1
-        }) as u32;
-        let status = group.failure.map_or(REPLIED, status);
-        words.extend([group.batch, group.count, status, text, group.reply_bytes]);
-    }
-    words.extend(indexes);
-    // SAFETY: an `Env` is valid on its own thread, and `words` is never empty.
-    let buffer = unsafe { array_buffer(env.raw(), &[bytemuck::cast_slice(&words), &replies]) }?;
-    Ok((0, Some(buffer), Some(texts)))
 }

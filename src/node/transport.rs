@@ -1,11 +1,13 @@
 //! The native transport, as `lib/transport/native.ts` drives it.
 
+use super::codec::CODEC;
 use super::mailbox::Mailbox;
 use super::target::target;
 use crate::transport::{Batch, Client, Login, Request, Target};
-use napi::bindgen_prelude::{External, Object, Unknown};
+use napi::bindgen_prelude::{External, Float64ArraySlice, Object, Unknown};
 use napi::{Env, Error, Result};
 use napi_derive::napi;
+use smallvec::SmallVec;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -47,11 +49,13 @@ pub fn start_session(
     target: &External<Arc<Target>>,
     timeout_ms: u32,
     receiver: Unknown,
+    mut outcomes: Float64ArraySlice,
     resource: Object,
 ) -> Result<External<Session>> {
     // Keep the addon loaded. Windows unloads it when a worker ends, but our thread may still run.
     napi::bindgen_prelude::retain_current_module_for_unload_safety();
-    let mailbox = Mailbox::open(env, receiver, resource)?;
+    // SAFETY: no JavaScript runs during this call, so nothing else touches the array.
+    let mailbox = Mailbox::open(env, receiver, unsafe { outcomes.as_mut() }, resource)?;
     let sender = mailbox.clone();
     let mut session = Session {
         client: None,
@@ -73,13 +77,13 @@ pub fn send_commands(
     slot: Option<u32>,
     is_urgent: Option<bool>,
 ) -> Result<u32> {
-    let max_wait = Duration::try_from_secs_f64(max_wait_ms.max(0.0) / 1000.0).ok();
     let batch = Batch {
         id,
         bytes: commands.into(),
-        deadline: max_wait.and_then(|wait| Instant::now().checked_add(wait)),
+        deadline: deadline_after(max_wait_ms),
         slot: slot.map(|slot| slot as usize),
         is_urgent: is_urgent == Some(true),
+        context: None,
     };
     let commands = batch
         .into_commands()
@@ -87,6 +91,44 @@ pub fn send_commands(
     let count = commands.len() as u32;
     session.submit(Request::Send(commands));
     Ok(count)
+}
+
+#[napi(catch_unwind)]
+#[allow(clippy::too_many_arguments)]
+pub fn send_calls(
+    session: &External<Session>,
+    id: u32,
+    numbers: &[f64],
+    number_count: u32,
+    keys: &[u8],
+    byte_count: u32,
+    max_wait_ms: f64,
+    is_urgent: bool,
+) {
+    let (numbers, keys) = (
+        &numbers[..number_count as usize],
+        &keys[..byte_count as usize],
+    );
+    let (calls, bytes) =
+        CODEC.with_borrow_mut(|codec| (codec.encode(numbers, keys), codec.output.bytes[..].into()));
+    let spans = calls
+        .commands
+        .iter()
+        .map(|it| (it.span.clone(), Some(it.first_key.clone())));
+    let spans: SmallVec<[_; 1]> = spans.collect();
+    let batch = Batch {
+        id,
+        bytes,
+        deadline: deadline_after(max_wait_ms),
+        slot: None,
+        is_urgent,
+        context: Some(Box::new(calls)),
+    };
+    session.submit(Request::Send(batch.split(spans)));
+}
+
+fn deadline_after(ms: f64) -> Option<Instant> {
+    Instant::now().checked_add(Duration::try_from_secs_f64(ms.max(0.0) / 1000.0).ok()?)
 }
 
 #[napi(catch_unwind)]

@@ -20,6 +20,8 @@ use std::ops::Range;
 /// The script numbers keys and calls in a byte, and adds those numbers to the nonce.
 const NONCES_PER_COMMAND: u64 = 256;
 const CALL_BYTES: usize = 5;
+/// Enough for a lone call's argument.
+const ARGUMENT_BYTES: usize = 512;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -57,6 +59,9 @@ pub struct Command {
     pub nonce: u64,
     pub accounts: Range<usize>,
     pub calls: Range<usize>,
+    /// Where it lies in the output's bytes, and where its first key does.
+    pub span: Range<usize>,
+    pub first_key: Range<usize>,
 }
 
 /// What it takes to read the replies.
@@ -77,6 +82,11 @@ struct Account<'a> {
 impl Batch {
     pub fn request(&self, call: &Call) -> Request<'_> {
         Request::read(&self.numbers[call.request_at..])
+    }
+
+    /// Those of the command at `index`.
+    pub fn calls_of(&self, index: usize) -> &[Call] {
+        &self.calls[self.commands[index].calls.clone()]
     }
 
     /// Writes the index of each call's command, and the commands in RESP. In `numbers`, a call is its
@@ -105,7 +115,7 @@ impl Batch {
         };
 
         let script = scripts::of(accounts[0].guard.rule);
-        let (mut argument, mut first_call) = (Vec::new(), 0);
+        let (mut argument, mut first_call) = (Vec::with_capacity(ARGUMENT_BYTES), 0);
         for (index, own_accounts) in accounts.chunks_mut(accounts_per_command).enumerate() {
             let accounts = index * accounts_per_command..(index + 1) * accounts_per_command;
             let call_count =
@@ -114,10 +124,12 @@ impl Batch {
             *next_nonce = next_nonce.wrapping_add(NONCES_PER_COMMAND) % (1 << 47);
             // Set bit 46. A 32-bit Redis drops it, which is how `reply.rs` detects one.
             *next_nonce |= 1 << 46;
-            let command = Command {
+            let mut command = Command {
                 nonce: *next_nonce,
                 accounts,
                 calls: first_call..first_call + call_count,
+                span: out.bytes.len()..0,
+                first_key: 0..0,
             };
             first_call += call_count;
 
@@ -137,12 +149,12 @@ impl Batch {
                 word(script.shas[settings.clock].as_bytes());
             }
             word(itoa::Buffer::new().format(key_count).as_bytes());
-            own_accounts
-                .iter()
-                .map(|account| account.key)
-                .chain(markers)
-                .for_each(&mut word);
-            word(&argument);
+            command.first_key = word(own_accounts[0].key);
+            let later_keys = own_accounts[1..].iter().map(|account| account.key);
+            for bytes in later_keys.chain(markers).chain([&argument[..]]) {
+                word(bytes);
+            }
+            command.span.end = out.bytes.len();
             batch.commands.push(command);
         }
         batch
@@ -267,8 +279,11 @@ fn write_header(kind: u8, length: usize, out: &mut Vec<u8>) {
     out.extend(b"\r\n");
 }
 
-fn write_word(word: &[u8], out: &mut Vec<u8>) {
+/// Returns where the word lies in `out`.
+fn write_word(word: &[u8], out: &mut Vec<u8>) -> Range<usize> {
     write_header(b'$', word.len(), out);
+    let start = out.len();
     out.extend(word);
     out.extend(b"\r\n");
+    start..start + word.len()
 }

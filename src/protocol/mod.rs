@@ -1,5 +1,6 @@
 //! Calls to commands, and replies to answers, with no I/O. `lib/protocol/codec.ts` drives it through
-//! one function of numbers and bytes, which is the same for the addon and for wasm.
+//! one function of numbers and bytes, which is the same for the addon and for wasm. The addon's own
+//! transport calls `encode` and `decode` instead, so that no command or reply passes through JavaScript.
 
 mod command;
 mod guard;
@@ -7,7 +8,9 @@ mod keys;
 mod reply;
 mod scripts;
 
-use command::{Batch, Settings};
+pub use command::Batch;
+use command::Settings;
+pub use reply::decode;
 use sha2::{Digest, Sha256};
 use slab::Slab;
 
@@ -25,6 +28,12 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn cleared(&mut self) -> &mut Self {
+        self.numbers.clear();
+        self.bytes.clear();
+        self
+    }
+
     /// JavaScript gets these parts in a row: how many numbers there are, those, and the bytes.
     pub fn with_parts<T>(&self, take: impl FnOnce(&[&[u8]]) -> T) -> T {
         let count = (self.numbers.len() as f64).to_ne_bytes();
@@ -52,23 +61,30 @@ impl Codec {
         }
     }
 
+    /// The output's numbers are each call's command, and its bytes are the commands.
+    pub fn encode(&mut self, numbers: &[f64], keys: &[u8]) -> Batch {
+        let (settings, calls) = Settings::read(numbers);
+        Batch::encode(
+            settings,
+            calls,
+            keys,
+            &mut self.next_nonce,
+            self.output.cleared(),
+        )
+    }
+
     pub fn run(&mut self, task: u32, numbers: &[f64], bytes: &[u8]) {
-        let out = &mut self.output;
-        out.numbers.clear();
-        out.bytes.clear();
+        let out = self.output.cleared();
         match task {
             ENCODE => {
-                let (settings, calls) = Settings::read(numbers);
-                out.numbers.push(self.batches.vacant_key() as f64);
-                let batch = Batch::encode(settings, calls, bytes, &mut self.next_nonce, out);
-                self.batches.insert(batch);
+                let batch = self.encode(numbers, bytes);
+                let handle = self.batches.insert(batch);
+                self.output.numbers.insert(0, handle as f64);
             }
-            DECODE => reply::decode(
-                &self.batches[numbers[0] as usize],
-                &numbers[1..],
-                bytes,
-                out,
-            ),
+            DECODE => {
+                let indexes = numbers[1..].iter().map(|&index| index as usize);
+                decode(&self.batches[numbers[0] as usize], indexes, bytes, out);
+            }
             RELEASE => _ = self.batches.remove(numbers[0] as usize),
             SCRIPT => {
                 let (script, clock) = (scripts::named(bytes), numbers[0] as usize);

@@ -32,10 +32,14 @@ enum Evidence<'a> {
 }
 
 /// `replies` has those of the commands at `indexes`, in a row.
-pub fn decode(batch: &Batch, indexes: &[f64], mut replies: &[u8], out: &mut Output) {
-    for &index in indexes {
-        let command = &batch.commands[index as usize];
-        let calls = &batch.calls[command.calls.clone()];
+pub fn decode(
+    batch: &Batch,
+    indexes: impl Iterator<Item = usize>,
+    mut replies: &[u8],
+    out: &mut Output,
+) {
+    for index in indexes {
+        let (command, calls) = (&batch.commands[index], batch.calls_of(index));
         let (frame, length) = decode_range(replies)
             .ok()
             .flatten()

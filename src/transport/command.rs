@@ -2,6 +2,7 @@
 
 use super::resp::{FrameError, array_header, scalar};
 use crate::slot::slot_of;
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use tokio::time::Instant;
@@ -18,6 +19,8 @@ pub struct Batch {
     pub slot: Option<usize>,
     /// Its commands are queued ahead of all that are not urgent.
     pub is_urgent: bool,
+    /// What its sender needs to read the replies.
+    pub context: Option<Box<dyn Any + Send + Sync>>,
 }
 
 pub struct Command {
@@ -31,23 +34,32 @@ pub struct Command {
     pub asking: bool,
 }
 
+/// Where a command lies in its batch's bytes, and where its first key does if it runs a script.
+pub type Spans = (Range<usize>, Option<Range<usize>>);
+
 impl Batch {
     pub fn into_commands(self) -> Result<Vec<Command>, FrameError> {
-        let batch = Arc::new(self);
-        let (mut commands, mut at) = (Vec::new(), 0);
-        while at < batch.bytes.len() {
-            let (key, end) = read_command(&batch.bytes, at)?;
-            commands.push(Command {
-                batch: batch.clone(),
-                index: commands.len() as u32,
-                span: at..end,
-                key,
-                redirects: 0,
-                asking: false,
-            });
+        let (mut spans, mut at) = (Vec::new(), 0);
+        while at < self.bytes.len() {
+            let (key, end) = read_command(&self.bytes, at)?;
+            spans.push((at..end, key));
             at = end;
         }
-        Ok(commands)
+        Ok(self.split(spans))
+    }
+
+    /// For a sender that knows where its commands lie.
+    pub fn split(self, spans: impl IntoIterator<Item = Spans>) -> Vec<Command> {
+        let batch = Arc::new(self);
+        let command = |((span, key), index)| Command {
+            batch: batch.clone(),
+            index,
+            span,
+            key,
+            redirects: 0,
+            asking: false,
+        };
+        spans.into_iter().zip(0..).map(command).collect()
     }
 }
 

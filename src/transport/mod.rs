@@ -31,7 +31,7 @@ mod verifier;
 pub use client::Client;
 pub use command::Batch;
 pub use fault::FaultKind;
-pub use report::{Failure, Outcomes, Report};
+pub use report::{Failure, Group, Report};
 pub use router::Request;
 pub use target::{Access, Address, Login, Target, Topology};
 pub use tls::Tls;

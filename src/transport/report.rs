@@ -1,6 +1,6 @@
 //! What JavaScript is told. Replies and failures are collected, so that it gets many in one call.
 
-use super::command::Command;
+use super::command::{Batch, Command};
 use super::fault::{Fault, FaultKind};
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ pub enum Report {
     Event(Event),
 }
 
-/// `lib/transport/native.ts` knows these by their numbers. 0 stands for outcomes.
+/// `lib/transport/native.ts` knows these by their numbers.
 #[derive(Debug, PartialEq)]
 pub enum Event {
     /// A server is down. Reported before the commands that fail because of it.
@@ -35,7 +35,7 @@ pub type Failure = (FaultKind, bool);
 
 /// Commands of one batch with the same outcome.
 pub struct Group {
-    pub batch: u32,
+    pub batch: Arc<Batch>,
     pub count: u32,
     /// `None` if they got replies.
     pub failure: Option<Failure>,
@@ -64,11 +64,12 @@ impl Outcomes {
 
     /// Adds the command to the last group if it fits there, and otherwise to a new one.
     fn add(&mut self, command: &Command, failure: Option<Failure>, text: &Arc<str>) -> &mut Group {
-        let batch = command.batch.id;
-        let fits = |it: &Group| it.batch == batch && it.failure == failure && it.text == *text;
+        let batch = &command.batch;
+        let fits =
+            |it: &Group| it.batch.id == batch.id && it.failure == failure && it.text == *text;
         if !self.groups.last().is_some_and(fits) {
             self.groups.push(Group {
-                batch,
+                batch: batch.clone(),
                 count: 0,
                 failure,
                 text: text.clone(),

@@ -7,6 +7,7 @@ import { PLACE_RENEWAL_MS } from '../../model/place';
 import { basicsOf, LEAVE } from '../../model/request';
 import type { Decision } from '../../public';
 import type { MaybePromise } from '../../store/store';
+import { asItIs } from '../../store/store';
 import { decideAll, type Member } from '../group';
 import type { Desk } from './line';
 import { Turn } from './turn';
@@ -38,7 +39,7 @@ export class RateDesk implements Desk<Members, Decision[]> {
       : asked;
     if (members.length > 1) return decideAll(members);
     const [{ backend, id, request }] = members;
-    const decision = backend.store.decide(id, request);
+    const decision = backend.store.decide(id, request, asItIs);
     return decision instanceof Promise ? decision.then((only) => [only]) : [decision];
   }
 

@@ -33,11 +33,11 @@ export function openMemory({ platform, policy, observers }: StoreContext): Backe
   testMode()?.resets.add(() => table.clear());
   return {
     store: {
-      decide(id, request) {
+      decide(id, request, finish) {
         const decision = readDecision(id, request, table.decideInTurn(id, request), ANSWER, false);
         if (observers.alerts?.isHeard && mayAlert(request))
           observers.alerts.raise(id, request, chargeOf(decision).standing);
-        return decision;
+        return finish(id, request, decision);
       },
       change(id, request) {
         const result = table.change(id, request);

@@ -19,7 +19,7 @@ import {
 import type { Decision } from '../../public';
 import type { StoreFailure } from '../failure';
 import type { RedisStore } from '../redis/store';
-import type { MaybePromise, Store } from '../store';
+import type { Finish, MaybePromise, Store } from '../store';
 import { type Fallback, OUTAGE_RETRY_MS } from './fallback';
 import type { Keeper } from './keeper';
 import type { Outage } from './state';
@@ -39,34 +39,37 @@ export class OutagePolicy implements Store {
     this.#fallback = keeper.fallback;
   }
 
-  decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
-    if (request.isOffline) return this.#decideAlone(id, request);
+  decide<Result>(id: string, request: DecisionRequest, finish: Finish<Result>): MaybePromise<Result> {
+    if (request.isOffline) return finish(id, request, this.#decideAlone(id, request));
     // A group's calls must be made at once, so `decideAll` has caught up for them already.
-    return this.#keeper.isBehind(id) && !request.group ? this.#askLater(id, request) : this.#ask(id, request);
+    return this.#keeper.isBehind(id) && !request.group
+      ? this.#askLater(id, request, finish)
+      : this.#ask(id, request, finish);
   }
 
   /** A method of its own, since a closure in `decide` would make every call allocate a scope. */
-  #askLater(id: string, request: DecisionRequest): Promise<Decision> {
-    return this.#keeper.afterCatchUp(id, () => this.#ask(id, request));
+  #askLater<Result>(id: string, request: DecisionRequest, finish: Finish<Result>): Promise<Result> {
+    return this.#keeper.afterCatchUp(id, () => this.#ask(id, request, finish));
   }
 
-  #ask(id: string, request: DecisionRequest): Promise<Decision> {
+  #ask<Result>(id: string, request: DecisionRequest, finish: Finish<Result>): Promise<Result> {
     return this.#store.decide(id, request).then(
       (decision) => {
         if (this.#onStoreError === 'memory') this.#fallback.noteDecision(id, request, decision);
         this.#outage.noteAnswer(
           request.operation === ATTEMPT ? decision.allowed : chargeOf(decision).units > 0,
         );
-        return decision;
+        return finish(id, request, decision);
       },
-      (failure: StoreFailure) => {
-        this.#outage.noteFailure(failure);
-        const answer = this.#outage.answerTo(failure);
-        if (answer === 'deny') return this.#assume(id, request, false);
-        // An entry of a group is only checked here, since charging it depends on the others.
-        return this.#decideAlone(id, request.group ? { ...request, operation: CHECK } : request);
-      },
+      (failure: StoreFailure) => finish(id, request, this.#decideDespite(failure, id, request)),
     );
+  }
+
+  #decideDespite(failure: StoreFailure, id: string, request: DecisionRequest): Decision {
+    this.#outage.noteFailure(failure);
+    if (this.#outage.answerTo(failure) === 'deny') return this.#assume(id, request, false);
+    // An entry of a group is only checked here, since charging it depends on the others.
+    return this.#decideAlone(id, request.group ? { ...request, operation: CHECK } : request);
   }
 
   async change(id: string, request: StoreChange): Promise<number> {
@@ -94,10 +97,10 @@ export class OutagePolicy implements Store {
   get inBackground(): Store {
     const isNoted = (request: DecisionRequest) => this.#onStoreError === 'memory' && isBudget(request.policy);
     return {
-      decide: (id, request) =>
+      decide: (id, request, finish) =>
         this.#store.decide(id, request).then((decision) => {
           if (decision.allowed && isNoted(request)) this.#fallback.noteDecision(id, request, decision);
-          return decision;
+          return finish(id, request, decision);
         }),
       change: (id, request) =>
         this.#store.change(id, request).catch((failure: StoreFailure) => {

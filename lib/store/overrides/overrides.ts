@@ -4,9 +4,9 @@ import { duration, fields, MAX_SECONDS, readLimits } from '../../common/input';
 import type { Override } from '../../model/override';
 import type { Policy } from '../../model/policy';
 import { type DecisionRequest, OVERDRAW, SET_USAGE, type StoreChange } from '../../model/request';
-import type { Decision, OverrideEntry } from '../../public';
+import type { OverrideEntry } from '../../public';
 import type { Keeper } from '../outage/keeper';
-import type { MaybePromise, Store } from '../store';
+import type { Finish, MaybePromise, Store } from '../store';
 import { checkOverrideId, noRoom, type OverrideBook } from './book';
 
 export class Overrides implements Store {
@@ -27,11 +27,11 @@ export class Overrides implements Store {
     return this.#book.catchUp();
   }
 
-  decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
+  decide<Result>(id: string, request: DecisionRequest, finish: Finish<Result>): MaybePromise<Result> {
     const catchingUp = request.group || request.isOffline ? undefined : this.#book.catchUp();
     return catchingUp
-      ? this.#decideAfter(catchingUp, id, request)
-      : this.#store.decide(id, this.#apply(id, request));
+      ? this.#decideAfter(catchingUp, id, request, finish)
+      : this.#store.decide(id, this.#apply(id, request), finish);
   }
 
   change(id: string, request: StoreChange): MaybePromise<number> {
@@ -70,8 +70,15 @@ export class Overrides implements Store {
   }
 
   /** A method of its own, since a closure in `decide` would make every call allocate a scope. */
-  #decideAfter(catchingUp: Promise<unknown>, id: string, request: DecisionRequest): Promise<Decision> {
-    return (this.#keeper as Keeper).after(catchingUp, () => this.#store.decide(id, this.#apply(id, request)));
+  #decideAfter<Result>(
+    catchingUp: Promise<unknown>,
+    id: string,
+    request: DecisionRequest,
+    finish: Finish<Result>,
+  ): Promise<Result> {
+    return (this.#keeper as Keeper).after(catchingUp, () =>
+      this.#store.decide(id, this.#apply(id, request), finish),
+    );
   }
 
   #apply<Kind extends DecisionRequest | StoreChange>(id: string, request: Kind): Kind {

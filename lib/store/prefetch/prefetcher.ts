@@ -11,7 +11,7 @@ import type { DecisionRequest, StoreChange } from '../../model/request';
 import { isCorrection, isPlainConsume, OVERDRAW, RESET } from '../../model/request';
 import type { Decision } from '../../public';
 import type { Backend } from '../backend';
-import type { MaybePromise, Store, StoreContext } from '../store';
+import { asItIs, type Finish, type MaybePromise, type Store, type StoreContext } from '../store';
 import { Lot } from './lot';
 import { halfOf, leastLot, mostHeld, Stock, type Usage } from './stock';
 import { Supplier } from './supplier';
@@ -76,7 +76,14 @@ class Prefetcher implements Store {
     this.#sweeping = new Chore(timers, sweepMs, () => this.#sweep(timers.now()));
   }
 
-  decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
+  decide<Result>(id: string, request: DecisionRequest, finish: Finish<Result>): MaybePromise<Result> {
+    const result = this.#decide(id, request);
+    return result instanceof Promise
+      ? result.then(finish.bind(undefined, id, request))
+      : finish(id, request, result);
+  }
+
+  #decide(id: string, request: DecisionRequest): MaybePromise<Decision> {
     if (!isPlainConsume(request)) return this.#decideExactly(id, request);
     const now = this.#timers.now();
     const stock = this.#stocks.get(id) ?? this.#open(id, request, now);
@@ -120,7 +127,7 @@ class Prefetcher implements Store {
   /** What is held goes back first, so that the answer does not count it. */
   #decideExactly(id: string, request: DecisionRequest): MaybePromise<Decision> {
     this.#release(id);
-    const result = this.#store.decide(id, request);
+    const result = this.#store.decide(id, request, asItIs);
     if (!(result instanceof Promise)) return result;
     return result.then((decision) => {
       if (chargeOf(decision).blockedMs > 0) this.#release(id);
@@ -154,7 +161,7 @@ class Prefetcher implements Store {
 
   #ask(id: string, request: DecisionRequest, stock: Stock | undefined): MaybePromise<Decision> {
     const call = stock?.nextCall() ?? 0;
-    const result = this.#store.decide(id, request);
+    const result = this.#store.decide(id, request, asItIs);
     if (!(result instanceof Promise)) return result;
     return result.then((decision) => {
       if (!decision.allowed || decision.degraded) this.#noteSetback(id, decision);

@@ -6,6 +6,7 @@ import type { Policy } from '../../model/policy';
 import { CONSUME, type DecisionRequest, plainRequest, REFUND } from '../../model/request';
 import type { Decision } from '../../public';
 import type { MaybePromise, Store } from '../store';
+import { asItIs } from '../store';
 import type { Lot } from './lot';
 import { halfOf } from './stock';
 
@@ -27,7 +28,7 @@ export class Supplier {
 
   /** Redis denies it unless the id stays under half of `limits`. `then` gets nothing if Redis failed. */
   charge(id: string, cost: number, limits: readonly number[], then: (answer?: Decision) => void): void {
-    this.#track(this.#redis.decide(id, { ...this.#base, cost, limits: limits.map(halfOf) }), then);
+    this.#track(this.#redis.decide(id, { ...this.#base, cost, limits: limits.map(halfOf) }, asItIs), then);
   }
 
   /** It is sent at most once: units that stay charged are safe, and a second refund would take another call's. */

@@ -3,7 +3,7 @@
 import { WeakValues } from '../../common/weak';
 import type { Policy } from '../../model/policy';
 import { ACQUIRE, CHECK, type DecisionRequest, isReset } from '../../model/request';
-import { MAX_CALLS } from '../../protocol/codec';
+import { MAX_CALLS } from '../../protocol/calls';
 import type { Keys } from '../../protocol/keys';
 import type { MaybePromise } from '../store';
 import type { Call } from './call';

@@ -1,11 +1,11 @@
-// A flight is one `send` of script commands: calls go through the codec to the transport, and answers come back.
+// A flight is one `sendCalls`: calls go to the transport, and answers come back.
 //
 // A call is sent again only after a reply that proves that it did not run.
 
 import { RateLimiterError } from '../../common/errors';
-import { ANSWER, COMMAND_ERROR, OUT_OF_STEP, type Output } from '../../protocol/codec';
+import { ANSWER, COMMAND_ERROR, nextOutcome, OUT_OF_STEP, type Output } from '../../protocol/codec';
 import { textOf } from '../../protocol/resp';
-import type { Receiver } from '../../transport/transport';
+import type { CallReceiver } from '../../transport/transport';
 import { StoreFailure } from '../failure';
 import type { Call } from './call';
 import type { Attempt, Connection } from './connection';
@@ -30,14 +30,12 @@ function send(batch: Batch, calls: readonly Call[], attempt: Attempt): void {
   }
 }
 
-class Flight implements Receiver {
+class Flight implements CallReceiver {
   readonly #connection: Connection;
   readonly #batch: Batch;
   #calls: readonly Call[];
   readonly #attempt: Attempt;
   readonly #clock: number;
-  /** The codec's handle, then the index of each call's command. */
-  readonly #layout: Float64Array;
   #unanswered: number;
 
   constructor(batch: Batch, calls: readonly Call[], attempt: Attempt) {
@@ -49,27 +47,21 @@ class Flight implements Receiver {
     this.#clock = connection.clock;
     this.#unanswered = calls.length;
     const now = connection.timers.now();
-    const { numbers, bytes } = connection.codec.encode(calls, {
+    const input = connection.codec.writer.write(calls, {
       clock: this.#clock,
       withSource: attempt.withSource,
       listsOnly: connection.isCluster,
       now: now + connection.redisLeadMs,
       oneKeyPerCommand: attempt.oneKeyPerCommand && calls[0].request.group === undefined,
     });
-    this.#layout = numbers;
-    connection.transport.send(
-      bytes,
-      { maxWaitMs: Math.max(0, batch.deadline - now), isUrgent: batch.isUrgent },
-      this,
-    );
+    const options = { maxWaitMs: Math.max(0, batch.deadline - now), isUrgent: batch.isUrgent };
+    connection.transport.sendCalls(connection.codec, input, options, this);
   }
 
-  replied(indexes: Uint32Array, replies: Uint8Array, server: string): void {
-    const output = this.#connection.codec.decode(this.#layout[0], indexes, replies);
+  answered(output: Output, count: number, server: string): void {
     const { numbers } = output;
     let failedAt: number[] | undefined;
-    let count = 0;
-    for (let at = 0; at < numbers.length; at += 3 + numbers[at + 2], count++) {
+    for (let taken = 0, at = 0; taken < count; taken++, at = nextOutcome(numbers, at)) {
       if (numbers[at + 1] === ANSWER) {
         this.#batch.answer(this.#calls[numbers[at]], numbers, at + 3);
       } else {
@@ -81,17 +73,15 @@ class Flight implements Receiver {
     this.#land(count);
   }
 
-  failed(indexes: Uint32Array, error: RateLimiterError, mayHaveRun: boolean): void {
-    const [commands, failure] = [new Set(indexes), new StoreFailure(error, mayHaveRun, true)];
-    const calls = this.#calls.filter((_, number) => commands.has(this.#layout[1 + number]));
-    for (const call of calls) this.#batch.fail(call, failure);
-    this.#land(calls.length);
+  failed(numbers: Uint32Array, error: RateLimiterError, mayHaveRun: boolean): void {
+    const failure = new StoreFailure(error, mayHaveRun, true);
+    for (const number of numbers) this.#batch.fail(this.#calls[number], failure);
+    this.#land(numbers.length);
   }
 
   #land(callCount: number): void {
     this.#unanswered -= callCount;
     if (this.#unanswered > 0) return;
-    this.#connection.codec.release(this.#layout[0]);
     // The old tables of the transport's Map may hold this flight until a full collection.
     this.#calls = [];
   }

@@ -3,6 +3,7 @@
 use crate::transport::driver::Driver;
 use crate::transport::network::{Network, Pending, Socket};
 use crate::transport::report::Event;
+use crate::transport::report::Outcomes;
 use crate::transport::resp::{convert, frame_length};
 use crate::transport::*;
 use redis::{Cmd, parse_redis_value};
@@ -196,6 +197,7 @@ impl Rig {
             deadline: max_wait_ms.map(|wait| Instant::now() + ms(wait)),
             slot: None,
             is_urgent: false,
+            context: None,
         };
         self.driver
             .accept(Request::Send(batch.into_commands().unwrap()));
@@ -248,7 +250,7 @@ impl Rig {
                     fault => (group.text.to_string(), fault),
                 };
                 let ended = Ended { text, fault, at };
-                let earlier = self.ended.insert((group.batch, index), ended);
+                let earlier = self.ended.insert((group.batch.id, index), ended);
                 assert!(earlier.is_none(), "a command ended twice");
             }
         }
