@@ -42,6 +42,7 @@ export interface Addon {
     listener: Listener,
     outcomes: Float64Array,
     resource: { hasRef(): boolean },
+    hasLibuv: boolean,
   ): Session;
   /** Copies the commands, and returns how many they are. */
   sendCommands(

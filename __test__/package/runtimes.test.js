@@ -20,6 +20,13 @@ describe('Bun', () => {
     app.limitsOnRedis(...bun, app.onWasm(file)),
   );
 
+  test("makes a run of lone calls, after which Node would use libuv's loop", async () => {
+    const code = `const limiter = new (require('sliding-limiter'))(100, 60, { timeoutMs: 20000, onStoreError: 'throw' });
+      for (let call = 1; call < 60; call++) await limiter.consume('a');
+      console.log(JSON.stringify((await limiter.consume('a')).count));`;
+    expect(await app.printed(...bun, '-e', code)).toBe(60);
+  });
+
   test('limits in memory', async () => {
     expect(await app.printed(...bun, 'memory.cjs')).toEqual(SEVEN);
   });

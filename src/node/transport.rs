@@ -1,6 +1,7 @@
 //! The native transport, as `lib/transport/native.ts` drives it.
 
 use super::codec::CODEC;
+use super::event_loop::host;
 use super::mailbox::Mailbox;
 use super::target::target;
 use crate::transport::{Batch, Client, Login, Request, Target};
@@ -51,6 +52,7 @@ pub fn start_session(
     receiver: Unknown,
     mut outcomes: Float64ArraySlice,
     resource: Object,
+    has_libuv: bool,
 ) -> Result<External<Session>> {
     // Keep the addon loaded. Windows unloads it when a worker ends, but our thread may still run.
     napi::bindgen_prelude::retain_current_module_for_unload_safety();
@@ -63,7 +65,8 @@ pub fn start_session(
     };
     let timeout = Duration::from_millis(timeout_ms.into());
     let report = Arc::new(move |report| sender.post(report));
-    let client = Client::start(Arc::clone(target), timeout, report)?;
+    let host_for = |runner| has_libuv.then(|| host(env, runner))?;
+    let client = Client::start(Arc::clone(target), timeout, report, host_for)?;
     session.client = Some(client);
     Ok(External::new(session))
 }

@@ -1,6 +1,7 @@
 //! The thread that runs a router, so that Redis is served and timed even while Node is busy.
 
 use super::driver::Driver;
+use super::handover::Host;
 use super::network::SystemNetwork;
 use super::report::{Event, Report, Reporter};
 use super::router::Request;
@@ -20,27 +21,53 @@ struct Shared {
     inbox: UnboundedReceiver<Request>,
 }
 
-/// Dropping it ends the thread and closes its connections.
-pub struct Client {
-    /// Unbounded, because JavaScript already caps the pending calls.
-    requests: UnboundedSender<Request>,
+/// Runs a client's router on the caller's thread.
+#[derive(Clone)]
+pub struct Runner {
     shared: Weak<Mutex<Shared>>,
     runtime: Handle,
 }
 
+impl Runner {
+    /// False if the client has stopped or crashed.
+    pub fn run(&self) -> bool {
+        let run = || {
+            let _context = self.runtime.enter();
+            self.shared.upgrade()?.lock().ok()?.driver.run();
+            Some(())
+        };
+        catch_unwind(AssertUnwindSafe(run)).is_ok_and(|ran| ran.is_some())
+    }
+}
+
+/// Dropping it ends the thread and closes its connections.
+pub struct Client {
+    /// Unbounded, because JavaScript already caps the pending calls.
+    requests: UnboundedSender<Request>,
+    runner: Runner,
+}
+
 impl Client {
-    pub fn start(target: Arc<Target>, timeout: Duration, report: Reporter) -> io::Result<Self> {
+    pub fn start(
+        target: Arc<Target>,
+        timeout: Duration,
+        report: Reporter,
+        host_for: impl FnOnce(Runner) -> Option<Host>,
+    ) -> io::Result<Self> {
         let (requests, inbox) = unbounded_channel();
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let driver = Driver::new(target, timeout, SystemNetwork, report.clone());
-        let shared = Arc::new(Mutex::new(Shared { driver, inbox }));
-        let client = Self {
-            requests,
-            shared: Arc::downgrade(&shared),
+        let runner_of = |shared: &Weak<_>| Runner {
+            shared: shared.clone(),
             runtime: runtime.handle().clone(),
         };
+        let shared = Arc::new_cyclic(|shared| {
+            let host = host_for(runner_of(shared));
+            let driver = Driver::new(target, timeout, SystemNetwork { host }, report.clone());
+            Mutex::new(Shared { driver, inbox })
+        });
+        let runner = runner_of(&Arc::downgrade(&shared));
         let thread = std::thread::Builder::new().name("sliding-limiter".into());
         thread.spawn(move || {
             // Turn off tokio's forced yields, which would make a socket with replies look silent.
@@ -51,17 +78,17 @@ impl Client {
             // Do not wait for name look-ups, which can hang.
             runtime.shutdown_background();
         })?;
-        Ok(client)
+        Ok(Self { requests, runner })
     }
 
     /// If the transport's thread is idle, the caller writes to the socket and saves waking it.
     pub fn submit(&self, request: Request) {
         if matches!(request, Request::Send(_))
-            && let Some(shared) = self.shared.upgrade()
+            && let Some(shared) = self.runner.shared.upgrade()
             && let Ok(mut shared) = shared.try_lock()
             && shared.inbox.is_empty()
         {
-            let _context = self.runtime.enter();
+            let _context = self.runner.runtime.enter();
             shared.driver.accept(request);
             return shared.driver.run();
         }

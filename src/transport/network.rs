@@ -1,11 +1,13 @@
 //! Name look-ups and sockets. Tests replace them with a simulation.
 
+use super::handover::{HandoverSocket, Host};
 use futures_util::future::{BoxFuture, FutureExt, Shared, select_ok};
 use socket2::{SockRef, TcpKeepalive};
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Mutex;
+use std::task::Context;
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
@@ -16,8 +18,14 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 /// Longer than the pause between two attempts, and short enough to follow a failover by DNS.
 const LOOK_UP_TTL: Duration = Duration::from_secs(1);
 
-pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
+pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send {
+    /// Hears after each exchange of commands whether only a few await replies.
+    fn note_load(&mut self, _is_quiet: bool, _cx: &mut Context) {}
+}
+
+impl Socket for TcpStream {}
+#[cfg(unix)]
+impl Socket for tokio::net::UnixStream {}
 
 pub type Pending<T> = BoxFuture<'static, io::Result<T>>;
 
@@ -26,7 +34,9 @@ pub trait Network: Send + Sync {
     fn open_tcp(&self, to: SocketAddr) -> Pending<Box<dyn Socket>>;
 }
 
-pub struct SystemNetwork;
+pub struct SystemNetwork {
+    pub host: Option<Host>,
+}
 
 impl Network for SystemNetwork {
     fn look_up(&self, host: String) -> Pending<Vec<SocketAddr>> {
@@ -34,11 +44,15 @@ impl Network for SystemNetwork {
     }
 
     fn open_tcp(&self, to: SocketAddr) -> Pending<Box<dyn Socket>> {
+        let host = self.host.clone();
         Box::pin(async move {
             let stream = TcpStream::connect(to).await?;
             stream.set_nodelay(true)?;
             SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-            Ok(Box::new(stream) as _)
+            Ok(match host {
+                Some(host) => Box::new(HandoverSocket::new(stream, host)) as _,
+                None => Box::new(stream) as _,
+            })
         })
     }
 }

@@ -18,6 +18,8 @@ pub const MAX_CHUNKS: usize = 32;
 /// Small batches that had to wait are joined into chunks of up to this size. Otherwise a distant
 /// server would get only `MAX_CHUNKS` single calls per round trip.
 const SHARED_CHUNK_BYTES: usize = 4096;
+/// While no more than these await replies, the transport's thread has nothing to gain by reading ahead of the host.
+const FEW_COMMANDS: usize = 8;
 const ASKING: &[u8] = b"*1\r\n$6\r\nASKING\r\n";
 const UNSOLICITED: &str = "a reply came for no command";
 
@@ -73,10 +75,13 @@ impl Pipeline {
             self.write_chunk(queue, out);
         }
         self.was_full = !queue.is_empty();
-        match self.connection.poll_flush(cx) {
-            Poll::Ready(Err(error)) => Err(ConnectionError::Closed(error)),
-            _ => Ok(()),
-        }
+        let flushed = self
+            .connection
+            .poll_flush(cx)
+            .map_err(ConnectionError::Closed)?;
+        let is_quiet = flushed.is_ready() && self.sent.len() <= FEW_COMMANDS;
+        self.connection.socket.note_load(is_quiet, cx);
+        Ok(())
     }
 
     fn write_chunk(&mut self, queue: &mut Queue, out: &mut Outcomes) {

@@ -132,3 +132,9 @@ fn explain(error: io::Error) -> io::Error {
     };
     io::Error::other(format!("TLS handshake failed: {text}{remedy}"))
 }
+
+impl Socket for tokio_rustls::client::TlsStream<Box<dyn Socket>> {
+    fn note_load(&mut self, is_quiet: bool, cx: &mut std::task::Context) {
+        self.get_mut().0.note_load(is_quiet, cx);
+    }
+}

@@ -93,8 +93,9 @@ export class DeadlineWatcher {
   #lookIn(ms: number): void {
     const { timers } = this.connection;
     this.#isWatching = true;
-    // Replies that came while the event loop was busy are read first.
-    timers.unrefTimeout(Math.min(ms, MAX_PAUSE_MS), () => timers.nextTurn(() => this.#look()));
+    // Replies that came while the event loop was busy come first. One turn reads them, and the next delivers them.
+    const look = () => timers.nextTurn(() => this.#look());
+    timers.unrefTimeout(Math.min(ms, MAX_PAUSE_MS), () => timers.nextTurn(look));
   }
 
   #look(): void {

@@ -260,3 +260,5 @@ impl Rig {
         self.ended.values().filter(|it| it.fault == fault).count()
     }
 }
+
+impl Socket for tokio::io::DuplexStream {}
