@@ -1,6 +1,7 @@
 // A request and its answer as flat arrays of numbers, which cost least to pass to Rust and Lua.
 // `src/model/` mirrors this file, and says what each number means.
 
+import type { Boundaries } from './calendar';
 import { isDecision, OVERDRAW, type Request, ticketOf } from './request';
 
 /** The most numbers that a request takes, and an answer. */
@@ -27,10 +28,17 @@ export const commonLength = (request: Request) => (isDecision(request) ? usageAt
 export const answerLength = (request: Request) =>
   commonLength(request) + (request.calendar ? STANDING_SIZE : 0);
 
+/** Those of the period that a quota's request is about. */
+export function boundariesOf(request: Request, now: number): Boundaries | undefined {
+  return request.calendar?.around(
+    request.operation === OVERDRAW ? (request.hitTime ?? 0) : now + (request.offsetMs ?? 0),
+  );
+}
+
 /** Writes the request at `at`, and returns where it ends. `now` is the store's time, or a guess at it. */
 export function writeRequest(numbers: Float64Array, at: number, request: Request, now: number): number {
-  const { policy, limits, parameters, calendar, once, hitTime = 0, offsetMs = 0 } = request;
-  const boundaries = calendar?.around(request.operation === OVERDRAW ? hitTime : now + offsetMs);
+  const { policy, limits, parameters, once, hitTime = 0, offsetMs = 0 } = request;
+  const boundaries = boundariesOf(request, now);
   const { windows } = policy;
   let end = at;
   numbers[end++] = policy.rule.number;

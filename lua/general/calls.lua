@@ -12,14 +12,15 @@ local MAX_HELD = 2e12
 local callsAt = select(2, struct.unpack(PREAMBLE_END, argument, PREAMBLE_END_POSITION))
 
 local function readRequest(at)
-  local request, bytes, windowCount, parameterCount = { spans = {}, limits = {} }, argument, nil, nil
+  local format, start = struct.unpack('Bc0', argument, at)
+  local request, numbers = { spans = {}, limits = {} }, { struct.unpack(format, argument, start) }
+  local windowCount, parameterCount
   request.rule, request.operation, request.cost, request.blockMs, request.offsetMs, request.generation,
-    request.hitTime, request.onceMs, request.onceFrom, windowCount, parameterCount, at =
-    struct.unpack('<ddddddddddd', bytes, at)
+    request.hitTime, request.onceMs, request.onceFrom, windowCount, parameterCount = unpack(numbers)
   for window = 1, windowCount do
-    request.spans[window], request.limits[window], at = struct.unpack('<dd', bytes, at)
+    request.spans[window], request.limits[window] = numbers[10 + 2 * window], numbers[11 + 2 * window]
   end
-  request.parameters = { struct.unpack(string.rep('<d', parameterCount), bytes, at) }
+  request.parameters = { unpack(numbers, 12 + 2 * windowCount, 11 + 2 * windowCount + parameterCount) }
   request.longest = math.max(unpack(request.spans))
   return request
 end

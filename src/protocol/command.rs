@@ -7,7 +7,7 @@
 //! | preamble | `<dBBBBH`: nonce, lists only, rules' bits, keys, groups are guarded, calls' start |
 //! | guards   | one for each run of keys that are asked the same                                 |
 //! | calls    | their number, then `<BBBH` each: key, marker or 0, group, where its request is   |
-//! | requests | doubles, which are little-endian on every platform that we build for             |
+//! | requests | each its own format, as `Bc0`, and then its numbers in that                      |
 
 use super::Output;
 use super::guard::{Guard, Mode};
@@ -173,7 +173,7 @@ impl Batch {
         out.resize(at + CALL_BYTES * calls.len(), 0);
         for run in calls.chunk_by(|one, next| one.request_at == next.request_at) {
             let [low, high] = (out.len() as u16 + 1).to_le_bytes();
-            out.extend(bytemuck::cast_slice(self.request(&run[0]).numbers));
+            write_numbers(self.request(&run[0]).numbers, out);
             for call in run {
                 let marker = match &keys[call.marker.clone()] {
                     [] => 0,
@@ -271,6 +271,23 @@ fn write_guards(settings: Settings, nonce: u64, accounts: &mut [Account], out: &
     }
     let calls_at = out.len() as u16 + 1;
     out[preamble - 2..preamble].copy_from_slice(&calls_at.to_le_bytes());
+}
+
+/// Redis's Lua hashes every byte of an argument, so small numbers take one. A `struct` format comes first.
+fn write_numbers(numbers: &[f64], out: &mut Vec<u8>) {
+    let is_byte = |number: f64| f64::from(number as u8) == number;
+    out.extend([numbers.len() as u8 + 1, b'<']);
+    out.extend(
+        numbers
+            .iter()
+            .map(|&it| if is_byte(it) { b'B' } else { b'd' }),
+    );
+    for &number in numbers {
+        match is_byte(number) {
+            true => out.push(number as u8),
+            false => out.extend(number.to_le_bytes()),
+        }
+    }
 }
 
 fn write_header(kind: u8, length: usize, out: &mut Vec<u8>) {

@@ -19,7 +19,8 @@ export class Clock {
 
   now(): number {
     // Looked up each time, so that fake timers work.
-    this.#source = this.#own ?? Date.now;
+    const source = this.#own ?? Date.now;
+    if (source !== this.#source) this.#source = source;
     return this.#read();
   }
 

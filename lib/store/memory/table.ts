@@ -16,7 +16,8 @@ import {
   SIZE,
   SWEEP,
 } from '../../engine/engine';
-import { answerLength, writeRequest } from '../../model/numbers';
+import type { Boundaries } from '../../model/calendar';
+import { answerLength, boundariesOf, writeRequest } from '../../model/numbers';
 import type { Override } from '../../model/override';
 import type { Policy } from '../../model/policy';
 import type { Claim, DecisionRequest, Leaving, Request, StoreChange } from '../../model/request';
@@ -38,8 +39,9 @@ export class MemoryTable {
   /** Opened at first use: workerd allows no random numbers while a module loads. */
   #engine: Engine | undefined;
   #name: string | undefined;
-  /** The request that the engine's array holds already. */
+  /** The request that the engine's array holds already, and the period in which that was written. */
   #written: Request | undefined;
+  #writtenPeriod: Boundaries | undefined;
   readonly #markers = new Markers();
   /** Undefined while no waiter holds one. */
   #places: Places | undefined;
@@ -73,9 +75,11 @@ export class MemoryTable {
     const engine = this.#engine ?? this.open();
     engine.writeId(id);
     const { numbers } = engine;
-    if (request !== this.#written || request.calendar) {
+    const period = boundariesOf(request, now);
+    if (request !== this.#written || period !== this.#writtenPeriod) {
       writeRequest(numbers, REQUEST, request, now);
       this.#written = request;
+      this.#writtenPeriod = period;
     }
     numbers[COMMAND] = APPLY;
     numbers[NOW] = now;

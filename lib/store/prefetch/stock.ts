@@ -3,6 +3,7 @@
 import { readDecision } from '../../model/decision';
 import {
   ALLOWED,
+  ANSWER_SIZE,
   COUNT,
   GENERATION,
   HIT_TIME,
@@ -22,7 +23,8 @@ const [LOW_UNITS, LOW_TIME] = [1 / 4, 1 / 8];
 const MAX_LOTS = 2;
 
 /** Filled anew for each decision, to spare the local path an allocation. */
-const answer = [ALLOWED, 0, 0, 0, NO_WINDOW, 0];
+const answer = new Float64Array(ANSWER_SIZE);
+answer.set([ALLOWED, 0, 0, 0, NO_WINDOW, 0]);
 
 export const halfOf = (limit: number) => Math.floor(limit / 2);
 /** Redis charges ahead only up to half of a limit, so this is at most a sixteenth of what is left. */
@@ -40,7 +42,8 @@ export class Stock {
   /** The units of all lots. */
   held = 0;
   isAsking = false;
-  lastCallAt: number;
+  /** A field that starts as undefined would take an allocation for each new time. */
+  lastCallAt = 0;
   /** The limits under which the last lot was charged. No earlier lot had higher ones. */
   limits: readonly number[];
   readonly #periodMs: number;
@@ -95,7 +98,8 @@ export class Stock {
   /** Admits the call if a single lot covers it, since a refund can name only one hit. */
   handOut(request: DecisionRequest, now: number): Decision | undefined {
     const { cost } = request;
-    for (const lot of this.#lots) {
+    for (let at = 0; at < this.#lots.length; at++) {
+      const lot = this.#lots[at];
       if (lot.units < cost || !lot.isUsable(now)) continue;
       lot.units -= cost;
       this.held -= cost;

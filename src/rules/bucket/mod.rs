@@ -63,7 +63,14 @@ impl Bucket {
         match request.parameters[0] as Units {
             0 => f64::INFINITY,
             // `at` is ahead of now only if Redis's clock has stepped back.
-            rate => missing.div_ceil(rate.into()) as f64 + (self.at - now) as f64,
+            rate => {
+                (self.at - now) as f64
+                    + match u64::try_from(missing) {
+                        // The same, several times as fast.
+                        Ok(missing) => missing.div_ceil(rate) as f64,
+                        Err(_) => missing.div_ceil(rate.into()) as f64,
+                    }
+            }
         }
     }
 }
