@@ -2,6 +2,7 @@
 
 import { MAX_UNITS } from '../../common/input';
 import { readPolicy } from '../../limiter/settings';
+import { ANSWER_SIZE } from '../../model/numbers';
 import { type DecisionRequest, PEEK, plainRequest, type Request } from '../../model/request';
 import { Batcher } from '../../store/redis/batcher';
 import type { Caller } from '../../store/redis/call';
@@ -10,7 +11,7 @@ import type { Session } from './session';
 
 /** Gives an answer's numbers, which say more than a decision does. */
 const caller: Caller = {
-  answered: ({ resolve }, answer, at) => resolve(answer.subarray(at) as never),
+  answered: ({ resolve }, answer, at) => resolve(answer.slice(at, at + ANSWER_SIZE) as never),
   failed: ({ reject }, failure) => reject(failure),
   overloaded() {},
 };

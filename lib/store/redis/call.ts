@@ -4,6 +4,7 @@ import type { Keys } from '../../protocol/keys';
 import type { StoreFailure } from '../failure';
 
 export interface Caller {
+  /** The array is used again once this returns. */
   answered(call: Call, answer: Float64Array, at: number): void;
   failed(call: Call, failure: StoreFailure): void;
   /** Redis answers, but its calls wait long. */
