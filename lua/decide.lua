@@ -4,7 +4,7 @@
 -- ARGV   see common/command.lua
 -- Reply  for each account, the value that its guard read, { answers } or { 0, error }; the nonce and
 --        the time; then the index and the extra bytes of each account that Rust needs more of.
---        Where that is only one value, it is one string: the nonce, the time and the value.
+--        A reply with only one value and no extras is one string: the nonce, the time and the value.
 
 --#include clock
 --#include common/command.lua

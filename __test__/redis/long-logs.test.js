@@ -51,7 +51,7 @@ test.each([
       clock.now += pick([0, 1, 1, 2, 3]) + (step % 800 === 700 ? 120 : 0);
       charges.push(...(await atOnce(pick([1, 1, 1, 3]), () => consume(pick(costs)))));
       if (below(100) < refundPercent) {
-        const { decision, hit } = charges.at(-1 - below(Math.min(charges.length, 900)));
+        const { decision, hit } = charges.at(-1 - below(Math.min(charges.length, pick([1, 900]))));
         assert.strictEqual(await limiter.refund(decision), model.refund(clock.now, hit, 1e12));
       }
       if (step > 800 && step % 20 === 0) {
@@ -70,6 +70,42 @@ test('a call in the steady state reads two blocks, and a third once for each blo
   await steadily(320);
   const callsOf = async (command) => (await redis.server.commandStats(command)).calls;
   expect(await Promise.all(['lindex', 'rpush', 'ltrim'].map(callsOf))).toEqual([650, 10, 10]);
+});
+
+test('a block whose first hit was refunded does not pass that time off as the oldest', async () => {
+  const { limiter, model, consume } = openBesideModel([{ ms: 60_000, limit: 300 }]);
+  const steadily = (count) => inTurn(count, () => ++clock.now && consume());
+  // The first block has 160 entries.
+  const { decision, hit } = (await steadily(161)).at(-1);
+  expect(await limiter.refund(decision)).toBe(model.refund(clock.now, hit, 1));
+  clock.now += 20_000;
+  await steadily(100);
+  clock.now = hit.at + 59_999;
+  expect((await consume()).decision.resetMs).toBe(20_002);
+});
+
+test('a refused LTRIM is reported, since the list would grow unseen', async () => {
+  const { limiter, consume } = openBesideModel([{ ms: 1000, limit: 1e6 }]);
+  await inTurn(1300, () => ++clock.now && consume());
+  await redis.client.acl('SETUSER', 'default', '-ltrim');
+  const outcomes = await inTurn(32, () => ++clock.now && limiter.consume('a').catch(({ code }) => code));
+  await redis.client.acl('SETUSER', 'default', '+ltrim');
+  expect(outcomes).toContain('STORE_REFUSED');
+});
+
+test.each([
+  ['a time of 10 bytes', 53, 10],
+  ['units of 9 bytes', 54, 9],
+  ['sealed blocks in a string', SEALED_OFFSET, 1],
+])('a log that claims %s is refused, and left to expire', async (_, offset, byte) => {
+  const { limiter, consume } = openBesideModel([{ ms: 10_000, limit: 100 }]);
+  await inTurn(3, (at) => clock.set(4 * at) ?? consume());
+  const key = await redis.client.randomkey();
+  await redis.client.setrange(key, offset, Buffer.of(byte));
+  const damaged = await redis.client.getBuffer(key);
+  clock.set(11);
+  await expect(limiter.consume('a')).rejects.toThrow('damaged');
+  expect(await redis.client.getBuffer(key)).toEqual(damaged);
 });
 
 test('new ids, lists and foreign keys in one batch are told apart', async () => {

@@ -14,11 +14,11 @@ import {
   wholeNumber,
 } from '../common/input';
 import { MAX_DELAY_MS } from '../common/timers';
+import { MAX_WINDOWS } from '../model/numbers';
 import { mostPrefetchMs, type Policy, type PolicyWindow } from '../model/policy';
 import { type Rule, requireFeature } from '../model/rule';
 import { RULE_OPTIONS, ruleFor } from '../rules/algorithms';
 
-export const MAX_WINDOWS = 8;
 export const DEFAULT_TIMEOUT_MS = 500;
 
 /** A `ConcurrencyLimiter` takes these too. */

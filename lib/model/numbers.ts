@@ -4,8 +4,9 @@
 import type { Boundaries } from './calendar';
 import { isDecision, OVERDRAW, type Request, ticketOf } from './request';
 
-/** The most numbers that a request takes, and an answer. */
-export const [REQUEST_SIZE, ANSWER_SIZE] = [32, 30];
+export const MAX_WINDOWS = 8;
+/** The most numbers that a request takes. */
+export const REQUEST_SIZE = 32;
 
 /** A decision's answer starts with these. One usage for each window follows. */
 export const [VERDICT, GENERATION, HIT_TIME, WAIT_MS, DECIDING, BLOCKED_MS, USAGES] = [0, 1, 2, 3, 4, 5, 6];
@@ -22,6 +23,8 @@ export const usageAt = (window: number) => USAGES + USAGE_SIZE * window;
 
 /** A quota adds its standing to each answer. */
 const STANDING_SIZE = 17;
+/** The most numbers that an answer takes. */
+export const ANSWER_SIZE = Math.max(usageAt(MAX_WINDOWS), usageAt(1) + STANDING_SIZE);
 
 /** Where the part of an answer that all rules share ends. */
 export const commonLength = (request: Request) => (isDecision(request) ? usageAt(request.limits.length) : 1);

@@ -26,7 +26,7 @@ const [ANSWERED, DOWN, UP, CLUSTER, LOGIN_WANTED, CRASHED, DISCONNECTED, CONNECT
 ];
 const [FAILED, TIMED_OUT, MAY_HAVE_RUN] = [16, 1, 2];
 const REOPEN_PAUSE_MS = 100;
-/** The others export libuv's functions too, but have loops of their own. Bun's end the process. */
+/** The others export libuv's functions too, but have loops of their own. In Bun, calling one ends the process. */
 const HAS_LIBUV = !['bun', 'deno', 'electron'].some((runtime) => runtime in process.versions);
 
 /** One `send` or `sendCalls`, until each of its commands or calls has an outcome. */

@@ -9,10 +9,11 @@
 use super::buffer::array_buffer;
 use super::codec::CODEC;
 use crate::protocol::{self, Batch};
-use crate::transport::{Failure, FaultKind, Group, Report};
+use crate::transport::{Event, Failure, FaultKind, Group, Report};
 use bytemuck::cast_slice;
 use napi::bindgen_prelude::{FnArgs, FromNapiValue, Function, Unknown};
 use napi::{Env, Result, sys};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const ANSWERED: u32 = 0;
 const REPLIED: u32 = 8;
@@ -31,7 +32,13 @@ pub struct Listener {
 }
 
 impl Listener {
+    /// A panic must not reach Node. JavaScript hears of a crash instead, and fails the calls that are left.
     pub fn tell(&self, report: Report) -> Result<()> {
+        catch_unwind(AssertUnwindSafe(|| self.tell_each(report)))
+            .unwrap_or_else(|_| self.tell_each(Report::Event(Event::Crashed)))
+    }
+
+    fn tell_each(&self, report: Report) -> Result<()> {
         let outcomes = match report {
             Report::Event(event) => return self.call((event as u32, 0, 0, None, None)),
             Report::Outcomes(outcomes) => outcomes,

@@ -27,7 +27,7 @@ enum Waiter {
     Host {
         stream: net::TcpStream,
         _watch: Watch,
-        /// The last read left nothing behind, so the next one can be saved.
+        /// The last read left nothing behind, so the next one can be skipped.
         is_drained: bool,
     },
     /// Moving it has failed.

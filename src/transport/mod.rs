@@ -33,7 +33,7 @@ pub use client::{Client, Runner};
 pub use command::Batch;
 pub use fault::FaultKind;
 pub use handover::Host;
-pub use report::{Failure, Group, Report};
+pub use report::{Event, Failure, Group, Report};
 pub use router::Request;
 pub use target::{Access, Address, Login, Target, Topology};
 pub use tls::Tls;

@@ -1,7 +1,7 @@
 // A limit as people type it.
 
 import { InvalidArgumentError } from 'commander';
-import { MAX_WINDOWS } from '../../limiter/settings';
+import { MAX_WINDOWS } from '../../model/numbers';
 import { COUNT, countOf, SPAN, spanOf } from '../amounts';
 
 export interface Limit {

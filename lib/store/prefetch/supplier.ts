@@ -5,8 +5,7 @@ import { PendingCount } from '../../common/pending-count';
 import type { Policy } from '../../model/policy';
 import { CONSUME, type DecisionRequest, plainRequest, REFUND } from '../../model/request';
 import type { Decision } from '../../public';
-import type { MaybePromise, Store } from '../store';
-import { asItIs } from '../store';
+import { asItIs, type MaybePromise, type Store } from '../store';
 import type { Lot } from './lot';
 import { halfOf } from './stock';
 

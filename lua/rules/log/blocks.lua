@@ -6,15 +6,17 @@ local function entryFormat(timeBytes, unitBytes)
   return string.char(60, 73, 48 + timeBytes, 73, 48 + unitBytes)
 end
 
+local function bytesFor(number)
+  local bytes = 1
+  while bytes < 6 and number >= 256 ^ bytes do
+    bytes = bytes + 1
+  end
+  return bytes
+end
+
 -- A block of one hit, wide enough for a window of more like it. src/protocol/guard.rs gives the guard the same.
 local function newBlock(time, units, before, longest)
-  local timeBytes, unitBytes = 1, 1
-  while longest >= 256 ^ timeBytes do
-    timeBytes = timeBytes + 1
-  end
-  while unitBytes < 6 and units * 32 >= 256 ^ unitBytes do
-    unitBytes = unitBytes + 1
-  end
+  local timeBytes, unitBytes = bytesFor(longest), bytesFor(32 * units)
   return struct.pack(HEADER, time, timeBytes, unitBytes, before % WRAP, 0)
     .. struct.pack(entryFormat(timeBytes, unitBytes), 0, units)
 end
@@ -39,14 +41,6 @@ local function parseBlock(bytes, number)
   assert(block.length >= 1 and block.length % 1 == 0 and max(timeBytes, unitBytes) <= 6, 'no block')
   block.newest, block.through = entry(block, block.length)
   return block
-end
-
-local function bytesFor(number)
-  local bytes = 1
-  while bytes < 6 and number >= 256 ^ bytes do
-    bytes = bytes + 1
-  end
-  return bytes
 end
 
 -- The block's bytes with `change` units added at `time`. Empty entries and those before `oldest` go, and

@@ -38,7 +38,10 @@ repeat
       else
         --#include common/write.lua
         if mustTrim and not failure then
-          try('LTRIM', key, -sealed - 1, '-1')
+          failure = try('LTRIM', key, -sealed - 1, '-1').err
+          if failure then
+            reply[index], hasFailure = { 0, failure }, true
+          end
         end
       end
     until true

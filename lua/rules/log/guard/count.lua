@@ -8,43 +8,21 @@ if count + units > tightest or sealed ~= 0 then
     --#include rules/log/guard/first-block.lua
   end
 
-  -- A list's count is known by now if it has one window, and the calls fit.
-  local windowsAt = restAt + WINDOWS_OFFSET
-  for at = windowsAt, (count + units > tightest or nextAt - windowsAt > WINDOW_BYTES) and nextAt - 1 or 0, WINDOW_BYTES do
-    local span, limit = read('<dd', argument, at)
-    local used, ownCutoff, isOver = count, now - span, count + units > limit
-    if count > 0 and oldest <= ownCutoff then
-      if sealed > 0 and start > ownCutoff then
-        needsOlderBlocks = needsOlderBlocks or span < longest
-        if isOver and not needsOlderBlocks then
-          used = count - findEntry(firstBlock, HEADER_BYTES + 1, firstFormat, firstWidth, cutoff - firstStart)
-            + findEntry(firstBlock, HEADER_BYTES + 1, firstFormat, firstWidth, oldest - 1 - firstStart)
-        end
-      elseif isOver then
-        -- With costs of 1, a single entry settles it: the newest one that must have expired.
-        local deciding, offset, total = size + 1 - (limit - units + 1) * width, nil, nil
-        if units <= limit and deciding > ENTRIES_START then
-          offset, total = read(format, tail, deciding)
-        end
-        if total and start + offset <= ownCutoff and through - total + units <= limit then
-          used = through - total
-        elseif total and start + offset > ownCutoff and units == 1 and total > 0 then
-          used = limit
-        else
-          used = through - findEntry(tail, ENTRIES_START + 1, format, width, ownCutoff - start)
-        end
-      end
-    end
-    room = limit - used < room and limit - used or room
+  local hasSeveralWindows = nextAt - restAt > WINDOWS_OFFSET + WINDOW_BYTES
+  if count + units > tightest or hasSeveralWindows then
+    --#include rules/log/guard/windows.lua
   end
 
   if room < units then
-    -- Rust can work out a list's wait only if the expiry of its oldest hit is sure to make room.
     local cost = units / argument:byte(restAt)
-    if mode ~= SOME or needsOlderBlocks or sealed > 0 and (cost > 1 or room < 0) or count == 0 and room >= cost then
+    charged = room - room % cost
+    -- Rust can work out a list's wait only if the expiry of its oldest hit is sure to make room.
+    if mode ~= SOME or needsOlderBlocks or sealed > 0 and (cost > 1 or room < 0) then
+      break
+    elseif count == 0 and charged > 0 then
+      -- The block for a new log has the units of all the calls.
       break
     end
-    charged = room - room % cost
   elseif needsOlderBlocks then
     outcome = FITS
     break

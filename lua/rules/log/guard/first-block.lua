@@ -1,5 +1,6 @@
 -- Reads the first block of a list whose oldest hit has expired. Rust counts from it, if it has a hit that has not.
 -- If only the next block has one, the tail is changed to start there, and the write that follows trims the list.
+-- Anything else sets `needsOlderBlocks`. Here a `break` only ends the search.
 
 local hasMovedOn = false
 repeat
@@ -11,8 +12,8 @@ repeat
   firstStart, widths = read('<I6H', firstBlock)
   firstFormat, firstWidth = format, width
   if widths ~= usualWidths then
-    local timeBytes, unitBytes = widths % 8, (widths - widths % 256) / 256 % 8
-    firstFormat, firstWidth = string.char(60, 73, 48 + timeBytes, 73, 48 + unitBytes), timeBytes + unitBytes
+    --#include rules/log/guard/widths.lua
+    firstFormat, firstWidth = ownFormat, timeBytes + unitBytes
   end
   if (#firstBlock - HEADER_BYTES) % firstWidth ~= 0 then
     break
@@ -27,6 +28,8 @@ repeat
   sealed, hasMovedOn = sealed - 1, true
 until false
 
+-- A refund may have emptied the entry that opened the block, and then its start is not the oldest hit's time.
+needsOlderBlocks = needsOlderBlocks or hasMovedOn and select(2, read(firstFormat, firstBlock, HEADER_BYTES + 1)) == 0
 if hasMovedOn and not needsOlderBlocks then
   local _, open, lastRefunded, _, emptiedBlocks, _, generation = read(STATE, tail)
   tail = pack(STATE, 1, open, lastRefunded, sealed, emptiedBlocks, MARK, generation, 0, firstStart, (count - through) % WRAP)

@@ -26,7 +26,8 @@ else
     if oldest <= cutoff and sealed == 0 and (deadline or stamp > now or size - ENTRIES_START >= full) then
       -- The key is rewritten anyway, or is a counter's, so expired hits go. The last stays for its running total.
       local expired, at, first, firstTotal = findEntry(tail, ENTRIES_START + 1, format, width, cutoff - start)
-      if expired == 0 or firstTotal == expired then
+      -- Refunds cause the first two. A string that counts sealed blocks is damaged.
+      if expired == 0 or firstTotal == expired or read('<I4', tail, SEALED_POSITION) > 0 then
         outcome = FITS
         break
       end
@@ -46,4 +47,11 @@ else
     end
   end
 end
-plan = plan or (value or sealed == 0 and not listsOnly) and SET or tail and LSET or RPUSH
+
+if not plan then
+  if value or sealed == 0 and not listsOnly then
+    plan = SET
+  else
+    plan = tail and LSET or RPUSH
+  end
+end

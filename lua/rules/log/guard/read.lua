@@ -1,4 +1,5 @@
--- Reads a log's tail. A new id ends here, and so does a call that only reads a short log or meets a block.
+-- Reads a log's `tail`, and sets the locals for its fields. `value` is the same bytes if the key is a string.
+-- A new id ends here, and so does a call that only reads a short log or meets a block.
 
 local tail = value
 if not tail then
@@ -26,10 +27,9 @@ if tail then
   local mark, _, blockedUntil, ownOldest, carried, ownStart, widths = read(GUARDED_FIELDS, tail, MARK_POSITION)
   sealed, oldest, start = value and 0 or read('<I4', tail, SEALED_POSITION), ownOldest, ownStart
   if widths ~= usualWidths then
-    local timeBytes, unitBytes = widths % 8, (widths - widths % 256) / 256 % 8
-    usualWidths, width, timeCapacity, unitCapacity = widths, timeBytes + unitBytes, 256 ^ timeBytes, 256 ^ unitBytes
-    -- It spells '<I2I1' and the like. Joining numbers into a string would take several times as long.
-    format = string.char(60, 73, 48 + timeBytes, 73, 48 + unitBytes)
+    --#include rules/log/guard/widths.lua
+    usualWidths, format, width = widths, ownFormat, timeBytes + unitBytes
+    timeCapacity, unitCapacity = 256 ^ timeBytes, 256 ^ unitBytes
   end
   if mark ~= MARK or (size - ENTRIES_START) % width ~= 0 then
     break

@@ -1,4 +1,5 @@
 -- Seals a list's full block, and sets `bytes` to a tail whose new block has the hit.
+-- The usual write then sets that tail once more, and moves the deadline.
 
 local cursor, open, lastRefunded, _, emptiedBlocks, _, generation = read(STATE, tail)
 local before = select(4, read(HEADER, tail, STATE_BYTES + 1))
