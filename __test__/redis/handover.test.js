@@ -5,7 +5,7 @@ const { startRedis } = require('../support/redis');
 const { open, record, strictRedis } = require('../support/stores');
 const { makeCertificates, startTls } = require('../support/topologies');
 const { increment, openTransport } = require('../support/transport');
-const { atOnce, inTurn, until } = require('../support/util');
+const { atOnce, inTurn, sleep, until } = require('../support/util');
 
 const onUnix = process.platform === 'win32' ? describe.skip : describe;
 const watchedSockets = () => process.report.getReport().libuv.filter(({ type }) => type === 'poll').length;
@@ -64,12 +64,16 @@ onUnix('a socket that Node watches', () => {
     ['maxWaitMs', { maxWaitMs: 1000 }],
   ])('has its reply in time though Node is busy past %s', async (_, options) => {
     const limiter = await watchedLimiter(options);
-    // From there the loop runs its timers before it looks at any socket.
-    await new Promise(setImmediate);
-    const pending = limiter.consume('a');
-    await null;
-    block(1200);
-    expect(await pending).toMatchObject({ count: 1, degraded: false });
+    // Other work that is due can wake the loop in time by chance, but not in every round.
+    for (const count of [1, 2, 3]) {
+      await sleep(20);
+      // From there the loop runs its timers before it looks at any socket.
+      await new Promise(setImmediate);
+      const pending = limiter.consume('a');
+      await null;
+      block(1200);
+      expect(await pending).toMatchObject({ count, degraded: false });
+    }
   });
 
   test('is replaced with no outage when Redis closes it unused', async () => {
