@@ -17,6 +17,15 @@ local function try(name, ...)
   return not refusal
 end
 
+-- A server that only speaks the protocol may lack it, or its 48-bit numbers.
+local function usesStruct()
+  assert(struct.unpack('<I6', struct.pack('<I6', 2 ^ 40)) == 2 ^ 40)
+end
+
+if ARGV[1] ~= 'denials' and not pcall(usesStruct) then
+  return { 'struct.pack', 'its Lua has no working struct library, which every decision needs' }
+end
+
 if ARGV[1] == 'zset' or ARGV[1] == 'permits' then
   if try('ZADD', '0', 'hit') then
     try('PEXPIRE', '10000')

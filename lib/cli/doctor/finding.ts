@@ -19,6 +19,7 @@ const REMEDIES: readonly [RegExp, string][] = [
   [/CLUSTERDOWN/, 'Give every slot a working primary. redis-cli --cluster check names those without.'],
   [/MISCONF|NOREPLICAS/, "Redis takes no writes until it can save or has its replicas. See Redis's log."],
   [/LOADING|BUSY/, 'Wait until Redis has loaded its data or ended its script.'],
+  [/struct library/, 'Use Redis or Valkey, which both have it, or ask the provider to add it.'],
   [/unknown command/i, 'Use Redis 6.2 or later, or Valkey, with scripts allowed.'],
 ];
 

@@ -92,11 +92,10 @@ export class RedisStore implements Caller {
     this.#batcher.sendGroup(group as Call[]);
   }
 
-  /** Tries the script, then every command that it may need, on an id that nobody has. */
+  /** Tries all that the script may need, which names a cause better, and then the script. Nobody has the id. */
   rehearse(probe: Request): Promise<void> {
     const id = `ready:${Math.random()}`;
     return this.calls.during(async () => {
-      await this.#send(id, probe);
       const { reply, server } = await this.connection.runScript(
         'rehearsal',
         [this.keys.of(id)],
@@ -104,6 +103,7 @@ export class RedisStore implements Caller {
       );
       const [command, error] = reply as Reply[];
       if (command) throw this.connection.refusal(server, `${textOf(error)} (on ${textOf(command)})`);
+      await this.#send(id, probe);
     });
   }
 
