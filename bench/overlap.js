@@ -21,4 +21,15 @@ function fullestSpan(calls, windowMs) {
   return mostAtOnce(short.map(({ start, end }) => ({ start: end - windowMs + 1, end: start })));
 }
 
-module.exports = { fullestSpan, mostAtOnce };
+/** The smallest bucket that could have admitted the calls, if `rate` units return in each `windowMs`. */
+function leastBurst(calls, rate, windowMs) {
+  const byEnd = calls.toSorted((one, other) => one.end - other.end);
+  let least = 0;
+  for (const { start: from } of calls) {
+    for (const [index, { end }] of byEnd.filter(({ start }) => start >= from).entries())
+      least = Math.max(least, index + 1 - Math.floor(((end - from) * rate) / windowMs));
+  }
+  return least;
+}
+
+module.exports = { fullestSpan, leastBurst, mostAtOnce };

@@ -1,18 +1,16 @@
-// Compares what one topology's Redis holds of the budget with what the processes admitted and settled.
+// Compares what one topology's Redis holds of the budgets with what the processes admitted and settled.
 
-const RateLimiter = require('../..');
-const { BUDGET } = require('./plan');
+const { BUDGETS } = require('./plan');
 
 class Audit {
   /** Each is checked again and again, until the run ends or Redis may have lost it. */
   #accounts = new Set();
-  #limiter;
+  #limiters = {};
   #usage;
 
   constructor(redis, usage) {
-    const { limit, windowInSeconds, name } = BUDGET;
-    this.#limiter = new RateLimiter(limit, windowInSeconds, { name, redis, onStoreError: 'throw' });
-    this.#limiter.on('degraded', () => {});
+    for (const [budget, open] of Object.entries(BUDGETS))
+      this.#limiters[budget] = open({ redis, onStoreError: 'throw' }).on('degraded', () => {});
     this.#usage = usage;
   }
 
@@ -23,7 +21,9 @@ class Audit {
   /** Resolves to the accounts that Redis answered for, each with what it `holds`, and the number of others. */
   async check() {
     const accounts = [...this.#accounts];
-    const answers = await Promise.allSettled(accounts.map(({ id }) => this.#limiter.peek(id)));
+    const answers = await Promise.allSettled(
+      accounts.map(({ budget, id }) => this.#limiters[budget].peek(id)),
+    );
     const read = [];
     for (const [index, account] of accounts.entries()) {
       const { value } = answers[index];

@@ -1,4 +1,4 @@
-// A daily budget behind Express middleware, with settlements and clients that hang up. Each id is this
+// A budget behind Express middleware, with settlements and clients that hang up. Each id is this
 // process's alone for a few seconds, and is then reported with what Redis must hold for it.
 
 const { randomInt } = require('node:crypto');
@@ -9,7 +9,7 @@ const express = require('express');
 const { rateLimit } = require('../../dist/adapters/express');
 const { CONSUME } = require('../../dist/model/request');
 const { RedisStore } = require('../../dist/store/redis/store');
-const { BUDGET } = require('./plan');
+const { BUDGETS } = require('./plan');
 
 const ESTIMATE = 100;
 const ID_LIFE_MS = 3000;
@@ -28,29 +28,32 @@ RedisStore.prototype.failed = function (call, failure) {
 };
 
 class Budget {
+  #name;
   #journal;
+  #limiter;
   #middleware;
   #server;
   #agent = new http.Agent({ keepAlive: true });
   #ids = new Set();
 
-  constructor({ topology, redis, journal }) {
+  constructor(name, { topology, redis, journal }) {
     const key = (request) => {
-      request.id = `${topology} ${process.pid} ${Math.floor(Date.now() / ID_LIFE_MS)}`;
+      request.id = `${name} ${topology} ${process.pid} ${Math.floor(Date.now() / ID_LIFE_MS)}`;
       return this.#add(request.id, 0);
     };
+    this.#name = name;
     this.#journal = journal;
+    this.#limiter = BUDGETS[name]({ redis });
     this.#middleware = rateLimit({
-      ...BUDGET,
-      redis,
+      limiter: this.#limiter,
       key,
       cost: () => ESTIMATE,
       actualCost: ({ used }) => used,
     });
-    this.#middleware.limiter.on('degraded', () => {});
-    this.#middleware.limiter.on('decision', ({ id, cost, decision }) => {
+    this.#limiter.on('degraded', () => {});
+    this.#limiter.on('decision', ({ id, cost, decision }) => {
       if (decision.allowed) this.#add(id, cost);
-      if (decision.degraded) journal.count('admissions of a budget in an outage');
+      if (decision.degraded) journal.count(`${name}: admissions in an outage`);
     });
     const app = express().use(this.#middleware, async (request, response) => {
       await sleep(randomInt(400));
@@ -75,7 +78,7 @@ class Budget {
 
   /** Notes the ids for which nothing more is to come. */
   report() {
-    const { pending, unwritten } = this.#middleware.limiter.stats();
+    const { pending, unwritten } = this.#limiter.stats();
     const now = Date.now();
     for (const id of this.#ids) {
       const account = accounts.get(id);
@@ -89,12 +92,13 @@ class Budget {
     this.#server.close();
     if (randomInt(2) === 0) this.#server.closeAllConnections();
     await this.#middleware.close();
+    await this.#limiter.close();
     this.#agent.destroy();
     for (const id of this.#ids) this.#finish(id, { atShutdown: true });
   }
 
   #add(id, units) {
-    const account = accounts.get(id) ?? { id, due: 0, inDoubt: 0, start: Date.now() };
+    const account = accounts.get(id) ?? { budget: this.#name, id, due: 0, inDoubt: 0, start: Date.now() };
     account.due += units;
     account.quietReports = 0;
     accounts.set(id, account);

@@ -35,7 +35,8 @@ class Worker {
         judge.read(page);
         this.#healthyAt[page.topology] ??= 0;
         if (page.tally.calls && !page.tally.degraded) this.#healthyAt[page.topology] = this.#heardAt;
-        judge.noteWait(this.#awakeMs(page.slowest));
+        judge.noteCall(this.#awakeMs(page.longestCall));
+        judge.noteWait(this.#awakeMs(page.longestWait));
       }
     });
     this.#child.on('error', (error) => judge.fail(`a process could not be reached: ${error.message}`));
@@ -54,7 +55,7 @@ class Worker {
 
   async kill() {
     // A process that is stuck reports no slow call.
-    if (!this.#isEnding) this.#judge.noteWait(this.#awakeMs({ start: this.#heardAt, end: Date.now() }));
+    if (!this.#isEnding) this.#judge.noteCall(this.#awakeMs({ start: this.#heardAt, end: Date.now() }));
     this.#isEnding = true;
     this.#child.kill('SIGKILL');
     await this.ended;

@@ -9,6 +9,7 @@ const {
   startSentinels,
 } = require('../../__test__/support/topologies');
 const { sleep, until } = require('../../__test__/support/util');
+const { busyKeys } = require('./plan');
 
 const isPrimary = async (server) => (await server.info('role')) === 'master';
 
@@ -23,16 +24,16 @@ async function failOver(pair) {
 }
 
 async function freeze(server, ms) {
-  server.freeze();
+  await server.freeze();
   await sleep(ms);
-  server.thaw();
+  await server.thaw();
 }
 
 /**
  * Each fault has the topology that it hits, and says whether Redis may lose data by it, and whether a process
  * shuts down as it ends.
  */
-async function startServers(busyKeys) {
+async function startServers() {
   const single = await startRedis();
   const link = await startProxy(single);
   const { primary, replica, redis: sentinel } = await startSentinels();
@@ -43,7 +44,7 @@ async function startServers(busyKeys) {
 
   async function reshard() {
     const primaries = await Promise.all(shards.map(primaryOf));
-    for (const key of busyKeys) {
+    for (const key of busyKeys()) {
       const slot = await primaries[0].client.cluster('KEYSLOT', key);
       const owns = (node) =>
         node.client.exists(key).then(

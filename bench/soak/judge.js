@@ -2,12 +2,16 @@
 
 const { printTable } = require('../rounds');
 const { Audit } = require('./audit');
-const { LIMITS } = require('./plan');
+const { BUDGETS, LIMITS } = require('./plan');
 const { Usage } = require('./usage');
 
 /** A group may wait out the timeout of 500 ms three times, and a dozen servers share the machine. */
 const HUNG_MS = 5000;
+/** Waiters sit out every outage, and a failover can take ten seconds. */
+const STARVED_MS = 30_000;
 const MAX_GROWTH = 1.15;
+const forEachBudget = (...events) =>
+  Object.keys(BUDGETS).flatMap((budget) => events.map((event) => `${budget}: ${event}`));
 /** A topology on which one of these never happened was not put to the test. */
 const MUST_OCCUR = [
   'degraded',
@@ -15,17 +19,19 @@ const MUST_OCCUR = [
   'denied groups',
   'groups checked for all or nothing',
   'permits held past a lease',
-  'admissions of a budget in an outage',
-  'ids of the budget checked',
-  'of them after a shutdown',
+  'waiters admitted',
+  'waiters aborted',
+  'waiters admitted to a group',
+  'waiters admitted to a permit',
+  'waiters admitted to a new period',
+  ...forEachBudget('admissions in an outage', 'ids checked', 'ids checked after a shutdown'),
 ];
 const SHOWN = [
   'calls',
   'uses judged',
   ...MUST_OCCUR,
   'lost permits',
-  'units due',
-  'units over, from calls in doubt',
+  ...forEachBudget('units due', 'units over, from calls in doubt'),
 ];
 
 function peaksByThird(sizes) {
@@ -44,7 +50,8 @@ class Judge {
   failures = new Set();
   #topologies;
   #memoryLogs = [];
-  #longestMs = 0;
+  #longestCallMs = 0;
+  #longestWaitMs = 0;
 
   constructor(targets) {
     const newRecord = ([topology, redis], usage = new Usage()) => [
@@ -70,9 +77,14 @@ class Judge {
     return sizes;
   }
 
-  noteWait(ms) {
-    this.#longestMs = Math.max(this.#longestMs, ms);
+  noteCall(ms) {
+    this.#longestCallMs = Math.max(this.#longestCallMs, ms);
     if (ms >= HUNG_MS) this.fail('a call hung');
+  }
+
+  noteWait(ms) {
+    this.#longestWaitMs = Math.max(this.#longestWaitMs, ms);
+    if (ms >= STARVED_MS) this.fail('a waiter starved');
   }
 
   read({ topology, uses, splitGroups, accounts, tally }) {
@@ -101,15 +113,15 @@ class Judge {
     for (const { topology, audit, tally } of this.#topologies.values()) {
       const { read, unread } = await audit.check();
       unanswered += unread;
-      for (const { id, due, inDoubt, holds, atShutdown, wasChecked } of read) {
+      for (const { budget, id, due, inDoubt, holds, atShutdown, wasChecked } of read) {
         if (holds < due || holds > due + inDoubt)
           this.fail(`${topology}: Redis holds ${holds} for '${id}', of ${due} due and ${inDoubt} in doubt`);
         if (wasChecked) continue;
         addUp(tally, {
-          'ids of the budget checked': 1,
-          'of them after a shutdown': atShutdown ? 1 : 0,
-          'units due': due,
-          'units over, from calls in doubt': holds - due,
+          [`${budget}: ids checked`]: 1,
+          [`${budget}: ids checked after a shutdown`]: atShutdown ? 1 : 0,
+          [`${budget}: units due`]: due,
+          [`${budget}: units over, from calls in doubt`]: holds - due,
         });
       }
     }
@@ -118,7 +130,7 @@ class Judge {
 
   /** No fault was under way from `calmAt`. */
   async conclude(calmAt) {
-    if ((await this.checkBudgets()) > 0) this.fail('the budget could not be read at the end');
+    if ((await this.checkBudgets()) > 0) this.fail('a budget could not be read at the end');
     this.checkLimits();
     for (const record of this.#topologies.values()) this.#checkTested(record, calmAt);
     const peaks = this.#memoryLogs.map(peaksByThird);
@@ -145,7 +157,8 @@ class Judge {
       ...records.map(({ fullest }) => fullest[name]),
     ]);
     printTable('Soak', ['', ...this.#topologies.keys()], [...counts, ...limits]);
-    console.log(`\nLongest call, less the time that its process was frozen: ${this.#longestMs} ms`);
+    console.log(`\nLongest call, less the time that its process was frozen: ${this.#longestCallMs} ms`);
+    console.log(`Longest wait, likewise: ${this.#longestWaitMs} ms`);
     for (const thirds of peaks) {
       const megabytes = thirds.map((bytes) => Math.round(bytes / 1e6)).join(', ');
       console.log(

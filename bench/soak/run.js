@@ -1,10 +1,9 @@
 // Drives 4 processes while they are frozen and killed, and Redis is frozen, killed, failed over and
-// resharded. It checks what they report of plain calls, prefetching, groups, permits and a budget.
+// resharded. It checks what they report of each kind of limit, of waiters and of budgets.
 
 const { parseArgs } = require('node:util');
 const { fail, run } = require('../../scripts/shell');
 const { provideRedis } = require('../../scripts/toolchains');
-const { BUSY_KEYS, PREFETCH_MS, SURGE_MS } = require('./plan');
 
 /** A shorter run may end before every topology has had a fault. */
 const LEAST_MINUTES = 2;
@@ -12,8 +11,8 @@ const USAGE = `Usage: npm run soak -- [minutes, at least ${LEAST_MINUTES}] [--no
 const REST_MS = 5000;
 const CHECK_EVERY_MS = 10_000;
 const AUDIT_EVERY_MS = 1000;
-/** Time for every limit to fill again after the last fault, with a surge to spare. */
-const CALM_MS = 3 * SURGE_MS;
+/** Enough for every limit to fill again after the last fault, with one to spare. */
+const CALM_SURGES = 3;
 
 function readArguments() {
   try {
@@ -29,7 +28,8 @@ function readArguments() {
 /** Resolves to the failures. */
 async function soak(minutes) {
   const { sleep } = require('../../__test__/support/util');
-  const { faults, targets } = await require('./faults').startServers(BUSY_KEYS);
+  const { PREFETCH_MS, SURGE_MS } = require('./plan');
+  const { faults, targets } = await require('./faults').startServers();
   const judge = new (require('./judge').Judge)(targets);
   const crew = require('./crew').startCrew(targets, judge);
   const checking = setInterval(() => judge.checkLimits(), CHECK_EVERY_MS).unref();
@@ -60,7 +60,7 @@ async function soak(minutes) {
     harmInTurn(crew.faults, untilSurgeMs),
   ]);
   const calmAt = Date.now();
-  await sleep(CALM_MS);
+  await sleep(CALM_SURGES * SURGE_MS);
   await crew.stop(calmAt);
   clearInterval(checking);
   isAuditing = false;

@@ -3,18 +3,19 @@
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Budget } = require('./budget');
 const { Journal } = require('./journal');
+const { BUDGETS } = require('./plan');
 const { WORKLOADS } = require('./workloads');
 
 /** A process that is killed takes what it has not reported with it. */
 const REPORT_EVERY_MS = 250;
-const [BUDGET_LOOPS, BUDGET_PAUSE_MS] = [3, 50];
+const [BUDGET_LOOPS, BUDGET_PAUSE_MS] = [2, 50];
 
 const targets = Object.entries(JSON.parse(process.argv[2])).map(([topology, redis]) => ({
   topology,
   redis,
   journal: new Journal(),
 }));
-const budgets = targets.map((target) => new Budget(target));
+const budgets = targets.flatMap((target) => Object.keys(BUDGETS).map((name) => new Budget(name, target)));
 const workloads = process.argv[3] === 'budget only' ? [] : WORKLOADS;
 let isRunning = true;
 

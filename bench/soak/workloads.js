@@ -5,18 +5,26 @@ const { randomInt, randomUUID } = require('node:crypto');
 const { setImmediate: nextTurn, setTimeout: sleep } = require('node:timers/promises');
 const RateLimiter = require('../..');
 const { isSettled } = require('../settled');
-const { LEASE_MS, LIMITS, PREFETCH_MS, SURGE_MS, WINDOW_MS } = require('./plan');
+const { LEASE_MS, LIMITS, PREFETCH_MS, periodEndOf, quotaIdAt, SURGE_MS, WINDOW_MS } = require('./plan');
+const { lastTry } = require('./tries');
 
 const HOLD_STEP_MS = 25;
 
 const oneIn = (count) => randomInt(count) === 0;
 const busyId = (name) => randomInt(LIMITS[name].ids);
+/** Each id rests between its surges. */
+const surgingId = (name) => Math.floor(Date.now() / SURGE_MS) % LIMITS[name].ids;
 const isBusy = (id) => typeof id === 'number';
 const isAdmitted = ({ allowed, degraded }) => allowed && !degraded;
 const quiet = (limiter) => limiter.on('degraded', () => {});
 
 function open(name, options, limit = LIMITS[name].limit) {
   return quiet(new RateLimiter(limit, WINDOW_MS / 1000, { name, ...options }));
+}
+
+function openBucket(options) {
+  const { limit: burst, rate } = LIMITS.bucket;
+  return open('bucket', { algorithm: 'bucket', burst, ...options }, rate);
 }
 
 function plain(redis, journal) {
@@ -31,8 +39,8 @@ function plain(redis, journal) {
 function prefetchedId() {
   // A new id lasts long enough to get a lot.
   if (oneIn(5)) return `new:${Math.floor(Date.now() / 1000)}`;
-  // An id that stays at its limit is not prefetched, so each rests between its surges.
-  return Math.floor(Date.now() / SURGE_MS) % LIMITS.prefetched.ids;
+  // An id that stays at its limit is not prefetched.
+  return surgingId('prefetched');
 }
 
 function prefetched(redis, journal) {
@@ -101,8 +109,11 @@ function permits(redis, journal) {
   limiter.on('lost', () => journal.count('lost permits'));
   return async () => {
     const id = oneIn(10) ? randomUUID() : busyId('permits');
-    const { answer: permit, end: start } = await journal.timed(() => limiter.acquire(id));
+    const waits = oneIn(10);
+    const call = waits ? journal.waited(() => limiter.wait(id)) : journal.timed(() => limiter.acquire(id));
+    const { answer: permit, end: start } = await call;
     if (!permit.allowed) return;
+    if (waits) journal.count('waiters admitted to a permit');
     // Some outlast a lease, and so depend on its renewal.
     const end = await hold(permit, isBusy(id) && oneIn(20) ? 1.5 * LEASE_MS : randomInt(100));
     if (end !== undefined && isBusy(id)) {
@@ -113,12 +124,82 @@ function permits(redis, journal) {
   };
 }
 
+function bucket(redis, journal) {
+  const limiter = openBucket({ redis });
+  return async () => {
+    // Only a bucket that has rested shows its whole burst.
+    const id = oneIn(4) ? randomUUID() : surgingId('bucket');
+    const cost = 1 + randomInt(2);
+    const call = await journal.timed(() => limiter.consume(id, { cost }));
+    if (isAdmitted(call.answer) && isBusy(id)) journal.noteUse('bucket', id, call, cost);
+  };
+}
+
+function quota(redis, journal) {
+  const limiter = quiet(new RateLimiter.Quota(LIMITS.quota.limit, 'day', { name: 'quota', redis }));
+  return async () => {
+    const id = quotaIdAt(Date.now());
+    const anchor = periodEndOf(id);
+    const call = await journal.timed(() => limiter.consume(id, { anchor }));
+    if (isAdmitted(call.answer)) journal.noteUse('quota', id, call);
+    if (call.answer.allowed || call.end >= anchor || !oneIn(10)) return;
+    // The period after the next is a day away.
+    const signal = AbortSignal.timeout(WINDOW_MS);
+    const wait = await journal.waited(() => limiter.wait(id, { anchor, signal }));
+    if (!wait.answer || !isAdmitted(wait.answer)) return;
+    journal.noteUse('quota', id, lastTry(wait.answer));
+    if (wait.end >= anchor) journal.count('waiters admitted to a new period');
+  };
+}
+
+function waiters(redis, journal) {
+  const options = { redis, onStoreError: 'deny' };
+  const [log, paced] = [open('waited', options), openBucket(options)];
+
+  async function waitAlone(id, line) {
+    const cost = 1 + randomInt(4);
+    const { answer } = await journal.waited(() => log.wait(id, { cost, ...line }));
+    if (answer) journal.noteUse('waited', id, lastTry(answer), cost);
+  }
+
+  async function waitInGroup(id, line) {
+    const entries = [
+      { limiter: log, id },
+      { limiter: paced, id: surgingId('bucket') },
+    ];
+    const { answer } = await journal.waited(() => RateLimiter.waitAll(entries, line));
+    if (!answer) return;
+    journal.count('waiters admitted to a group');
+    for (const [at, entry] of entries.entries())
+      journal.noteUse(entry.limiter.name, entry.id, lastTry(answer.decisions[at]));
+  }
+
+  return () => {
+    const signal = oneIn(3) ? AbortSignal.timeout(randomInt(500)) : undefined;
+    return (oneIn(3) ? waitInGroup : waitAlone)(busyId('waited'), { priority: randomInt(2), signal });
+  };
+}
+
+/** Plain calls, which would starve the waiters if those held no place. */
+function overtakers(redis, journal) {
+  const limiter = open('waited', { redis, onStoreError: 'deny' });
+  return async () => {
+    const id = busyId('waited');
+    const call = await journal.timed(() => limiter.consume(id));
+    if (call.answer.allowed) journal.noteUse('waited', id, call);
+  };
+}
+
 /** The pauses keep the whole soak to about one core. */
 const WORKLOADS = [
   { prepare: plain, loops: 4, pauseMs: 100 },
   { prepare: prefetched, loops: 8, pauseMs: 80 },
   { prepare: groups, loops: 2, pauseMs: 100 },
   { prepare: permits, loops: 3, pauseMs: 150 },
+  { prepare: bucket, loops: 1, pauseMs: 100 },
+  { prepare: quota, loops: 2, pauseMs: 150 },
+  { prepare: waiters, loops: 2, pauseMs: 500 },
+  { prepare: overtakers, loops: 1, pauseMs: 100 },
 ];
 
 module.exports = { WORKLOADS };
