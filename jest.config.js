@@ -1,7 +1,7 @@
 module.exports = {
   testMatch: ['<rootDir>/__test__/**/*.test.js'],
-  // The install checks take minutes, and have a command of their own.
-  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/__test__/package/'],
+  // The checks of installs and of platforms take minutes, and have commands of their own.
+  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/__test__/(package|platforms)/'],
   modulePathIgnorePatterns: ['<rootDir>/target/', '<rootDir>/.tools/'],
   setupFilesAfterEnv: ['<rootDir>/__test__/support/setup.js'],
   transform: {},

@@ -74,8 +74,8 @@ export interface Addon {
 }
 
 const PLATFORM = `${process.platform}-${process.arch}`;
-/** Trying both of Linux's C libraries is quicker than asking which one this is. */
-const SUFFIXES: Partial<Record<string, string[]>> = { linux: ['-gnu', '-musl'], win32: ['-msvc'] };
+/** Trying both of Linux's C libraries is quicker than asking which one this is. Windows runs either build. */
+const SUFFIXES: Partial<Record<string, string[]>> = { linux: ['-gnu', '-musl'], win32: ['-msvc', '-gnu'] };
 
 function load(): Addon | RateLimiterError {
   const complaints = new Set<string>();

@@ -6,12 +6,11 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
-const { fail, installPackages, output, root, run, runPackageBin } = require('./shell');
+const { fail, installPackages, output, root, run, runPackageBin, targetFolder } = require('./shell');
 const { rustFor } = require('./toolchains');
 
 const WASM_TARGET = 'wasm32-unknown-unknown';
 const dist = path.join(root, 'dist');
-const targetFolder = path.resolve(root, process.env.CARGO_TARGET_DIR ?? 'target');
 const isPacking = ['pack', 'publish'].includes(process.env.npm_command);
 const has = (flag) => process.argv.includes(flag);
 

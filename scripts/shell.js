@@ -8,6 +8,7 @@ const path = require('node:path');
 const root = path.join(__dirname, '..');
 /** Programs that the scripts installed for this checkout. */
 const toolsFolder = path.join(root, '.tools');
+const targetFolder = path.resolve(root, process.env.CARGO_TARGET_DIR ?? 'target');
 
 function spawn(program, args, options) {
   // On Windows npm is a batch file.
@@ -70,34 +71,31 @@ function installPackages(folder, { scripts = false } = {}) {
   fs.writeFileSync(stamp, lock);
 }
 
-/** Installs conda-forge packages under .tools, and returns their bin folder, or undefined. */
-function fromCondaForge(name, packages) {
-  const prefix = path.join(toolsFolder, name);
-  const done = path.join(prefix, '.complete');
-  if (!fs.existsSync(done)) {
-    const conda = ['micromamba', 'mamba', 'conda'].find((program) => output(program, ['--version']));
-    if (!conda) return undefined;
-    console.error(`Installing ${packages.join(' ')} from conda-forge into .tools/${name}`);
-    fs.rmSync(prefix, { recursive: true, force: true });
-    const args = [
-      'create',
-      '-y',
-      '-q',
-      '-p',
-      prefix,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      ...packages,
-    ];
-    if (!tryRun(conda, args)) return undefined;
-    fs.writeFileSync(done, '');
-  }
-  return path.join(prefix, 'bin');
+/** A folder under .tools, which `fill` fills the first time. Undefined if `fill` returns false. */
+function toolFolder(name, fill) {
+  const folder = path.join(toolsFolder, name);
+  const done = path.join(folder, '.complete');
+  if (fs.existsSync(done)) return folder;
+  fs.rmSync(folder, { recursive: true, force: true });
+  if (fill(folder) === false) return undefined;
+  fs.writeFileSync(done, '');
+  return folder;
 }
 
-function withPath(folder) {
-  return { ...process.env, PATH: `${folder}${path.delimiter}${process.env.PATH}` };
+/** Installs conda-forge packages under .tools, and returns their bin folder, or undefined. */
+function fromCondaForge(name, packages) {
+  const folder = toolFolder(name, (prefix) => {
+    const conda = ['micromamba', 'mamba', 'conda'].find((program) => output(program, ['--version']));
+    if (!conda) return false;
+    console.error(`Installing ${packages.join(' ')} from conda-forge into .tools/${name}`);
+    const channel = ['--override-channels', '-c', 'conda-forge'];
+    return tryRun(conda, ['create', '-y', '-q', '-p', prefix, ...channel, ...packages]);
+  });
+  return folder && path.join(folder, 'bin');
+}
+
+function withPath(...folders) {
+  return { ...process.env, PATH: [...folders, process.env.PATH].join(path.delimiter) };
 }
 
 module.exports = {
@@ -108,6 +106,8 @@ module.exports = {
   root,
   run,
   runPackageBin,
+  targetFolder,
+  toolFolder,
   toolsFolder,
   tryRun,
   withPath,

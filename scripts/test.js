@@ -1,13 +1,13 @@
 // Installs, builds, and runs the Rust and Jest tests. With arguments, it passes them to Jest alone.
 
 const { run, runPackageBin } = require('./shell');
-const { provide, provideRedis, provideTwemproxy } = require('./toolchains');
+const { provideOpenssl, provideRedis, provideTwemproxy } = require('./toolchains');
 
 const jestArgs = process.argv.slice(2);
 
 run(process.execPath, ['scripts/build.js', '--wasm']);
 provideRedis();
 provideTwemproxy();
-provide('openssl', { conda: 'openssl', apt: 'openssl', brew: 'openssl' });
+provideOpenssl();
 if (jestArgs.length === 0) run('cargo', ['test'], { stdio: 'inherit' });
 runPackageBin('jest', 'jest', jestArgs, { stdio: 'inherit' });

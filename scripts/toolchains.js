@@ -4,7 +4,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { fail, fromCondaForge, output, toolsFolder, tryRun, withPath } = require('./shell');
 
-/** The newest Rust for which conda-forge has both the wasm and the Linux arm64 library. */
+/** The newest Rust for which conda-forge has the libraries for wasm, Linux arm64 and macOS. */
 const CONDA_RUST = '1.94.0';
 
 function hasTarget(target) {
@@ -55,6 +55,10 @@ function provideRedis() {
   provide('redis-server', { conda: 'redis-server', apt: 'redis-server', brew: 'redis' });
 }
 
+function provideOpenssl() {
+  provide('openssl', { conda: 'openssl', apt: 'openssl', brew: 'openssl' });
+}
+
 /** Unpacks Debian's package and does not install it, which would start a service. */
 function unpackFromApt(name, folder) {
   fs.rmSync(folder, { recursive: true, force: true });
@@ -74,4 +78,12 @@ function provideTwemproxy() {
   provide('nutcracker', { brew: 'nutcracker' });
 }
 
-module.exports = { provide, provideRedis, provideTwemproxy, rustFor };
+module.exports = {
+  CONDA_RUST,
+  installWithApt,
+  provide,
+  provideOpenssl,
+  provideRedis,
+  provideTwemproxy,
+  rustFor,
+};

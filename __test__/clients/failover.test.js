@@ -50,9 +50,9 @@ test('a frozen or dead shard degrades only its own ids, and its replica takes ov
     .sort((a, b) => a - b);
   expect(own.length).toBeGreaterThan(0);
 
-  shard.freeze();
+  await shard.freeze();
   expect(await forEach(limiters, degradedIds)).toEqual(ALL.map(() => own));
-  shard.thaw();
+  await shard.thaw();
   await allOnRedis(limiters);
 
   await shard.kill();

@@ -74,7 +74,7 @@ test('a held permit outlives a restart between two renewals, if a call noticed i
 test.each(['deny', 'throw'])('under %s a held permit is lost with its lease', async (onStoreError) => {
   const server = await startRedis();
   const permit = await open(2, { redis: server.url, leaseSeconds: 1, onStoreError }).acquire('a');
-  server.freeze();
+  await server.freeze();
   // This timer is due when Redis would free the permit, at the earliest.
   await sleep(1000);
   expect(permit.signal.aborted).toBe(true);
@@ -89,9 +89,9 @@ test.each([
   const server = await startRedis();
   const limiter = open(2, { redis: server.url, leaseSeconds: 600, onStoreError: 'deny', ...bounds });
   await limiter.ready();
-  server.freeze();
+  await server.freeze();
   expect(await limiter.acquire('a')).toMatchObject({ allowed: false, degraded: true });
-  server.thaw();
+  await server.thaw();
   await until(async () => (await server.client.zcount(KEY, '-inf', 0)) === 1);
   // Nor if it comes later still.
   const [token] = await server.client.zrange(KEY, 0, 0);

@@ -58,12 +58,12 @@ test('after a restart, every one of many permits is back before a new call is de
 test('past the cap, acquire is refused at once, and a release is not', async () => {
   const limiter = open(1, { redis: server.url, ...PATIENT });
   const permit = await limiter.acquire('held');
-  server.freeze();
+  await server.freeze();
   const waiting = atOnce(250_000, () => limiter.acquire('a'));
   expect(await limiter.acquire('b')).toMatchObject({ allowed: false, degraded: true });
   const releasing = permit.release();
   expect([limiter.stats().pending, warnings().map(({ code }) => code)]).toEqual([250_001, ['QUEUE_FULL']]);
-  server.thaw();
+  await server.thaw();
   await releasing;
   // It went ahead of nearly all of them.
   expect(limiter.stats().pending).toBeGreaterThan(100_000);
@@ -91,9 +91,9 @@ test('an acquire that maxWaitMs ends before it has left costs Redis nothing', as
   const limiter = open(1, { ...strictRedis(server.url), maxWaitMs: 300, onStoreError: 'deny' });
   // The limiter learns here that its keys may share a command.
   await until(async () => !(await atOnce(50, (id) => limiter.acquire(id, { limit: 0 }))).at(-1).degraded);
-  server.freeze();
+  await server.freeze();
   expect(admitted(await atOnce(50_000, (id) => limiter.acquire(id)))).toBe(0);
-  server.thaw();
+  await server.thaw();
   await until(
     async () => (await server.client.dbsize()) > 0 && !(await limiter.acquire('last', { limit: 0 })).degraded,
   );

@@ -34,7 +34,7 @@ async function scenario(RateLimiter, options, silent) {
 let [server, frozen] = [];
 beforeAll(async () => {
   [server, frozen] = await Promise.all([startRedis(), startRedis()]);
-  frozen.freeze();
+  await frozen.freeze();
 });
 
 describe.each(Object.keys(FAKES))("%s's timers", (fakes) => {

@@ -165,7 +165,7 @@ describe('on one server', () => {
 
   test('maxWaitMs bounds the first group too, which waits to learn where its keys lie', async () => {
     const entries = make({ maxWaitMs: 100, timeoutMs: 600_000 });
-    server.freeze();
+    await server.freeze();
     expect(await consumeAll(entries)).toMatchObject({ allowed: true, degraded: true });
     await server.kill();
   });

@@ -39,7 +39,7 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
     const limiter = open(1000, 60, { redis: via(server.url), timeoutMs });
     const events = record(limiter);
     await limiter.ready();
-    server.freeze();
+    await server.freeze();
     const pending = atOnce(5000, () => limiter.consume('a'));
     await server.kill();
     const decisions = await pending;
@@ -62,7 +62,7 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
     const patient = open(1e6, 600, { redis: via(server.url), ...PATIENT });
     await onRedisAgain(limiter);
     const events = record(limiter);
-    server.freeze();
+    await server.freeze();
     const start = performance.now();
     const decisions = await atOnce(20_000, () => limiter.consume('a'));
     expect(performance.now() - start).toBeGreaterThanOrEqual(1000);
@@ -70,7 +70,7 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
     // If each of these waited for the timeout, the test itself would time out.
     expect(admitted(await inTurn(200, () => limiter.consume('later')))).toBe(200);
 
-    server.thaw();
+    await server.thaw();
     await onRedisAgain(limiter);
     // 32 script calls of 128 can be on the wire.
     expect((await patient.peek('a')).count).toBeLessThanOrEqual(4096);
@@ -80,10 +80,10 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
 
   test('frozen before the first connection: calls settle and never run', async () => {
     const server = await startRedis();
-    server.freeze();
+    await server.freeze();
     const limiter = open(5, 600, { redis: via(server.url), timeoutMs: 100 });
     expect((await limiter.consume('a')).degraded).toBe(true);
-    server.thaw();
+    await server.thaw();
     await onRedisAgain(limiter);
     expect(await server.client.keys('*:a')).toEqual([]);
   });
@@ -93,10 +93,10 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
     const redis = via(server.url);
     const [hasty, patient] = [50, 60_000].map((timeoutMs) => open(5, 600, { redis, timeoutMs }));
     await patient.ready();
-    server.freeze();
+    await server.freeze();
     const slow = patient.consume('a');
     expect((await hasty.consume('b')).degraded).toBe(true);
-    server.thaw();
+    await server.thaw();
     expect(await slow).toMatchObject({ degraded: false, count: 1 });
   });
 
@@ -256,11 +256,11 @@ test('calls past the cap on pending ones are denied at once, and the rest stay e
   const limiter = open(10, 600, { redis: server.url, timeoutMs: 60_000 });
   const events = record(limiter);
   await limiter.ready();
-  server.freeze();
+  await server.freeze();
   const pending = atOnce(250_000, () => limiter.consume('a'));
   expect(await limiter.consume('b')).toMatchObject({ allowed: false, degraded: true, retryAfterMs: 1000 });
   expect(limiter.stats().pending).toBe(250_000);
-  server.thaw();
+  await server.thaw();
   expect(admitted(await pending)).toBe(10);
   expect([events, warnings()]).toMatchObject([[], [{ code: 'QUEUE_FULL' }]]);
 });

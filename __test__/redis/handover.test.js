@@ -86,16 +86,16 @@ onUnix('a socket that Node watches', () => {
 
   test('times out on a frozen Redis, and is replaced', async () => {
     const limiter = await watchedLimiter({ timeoutMs: 1000 });
-    server.freeze();
+    await server.freeze();
     await expect(limiter.consume('a')).rejects.toMatchObject({ code: 'STORE_TIMEOUT' });
-    server.thaw();
+    await server.thaw();
     await until(() => limiter.peek('a').catch(() => false));
     await handOver(() => limiter.peek('a'));
   });
 
   test('fails its call at once when Redis dies', async () => {
     const limiter = await watchedLimiter();
-    server.freeze();
+    await server.freeze();
     const failing = expect(limiter.consume('a')).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
     await server.kill();
     await failing;

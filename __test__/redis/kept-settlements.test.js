@@ -211,11 +211,11 @@ test('on a cluster, a frozen shard gets its settlements and admissions once', as
   const limiter = open(1000, 86_400, { redis: cluster.redis, timeoutMs: 1000 }).on('degraded', () => {});
   await limiter.ready();
   const decisions = await atOnce(30, (id) => limiter.consume(id, { cost: 10 }));
-  cluster.primaries[0].freeze();
+  await cluster.primaries[0].freeze();
   await Promise.all(decisions.map((decision, id) => limiter.settle(decision, id)));
   const group = (id) => RateLimiter.consumeAll([id, `other ${id}`].map((one) => ({ limiter, id: one })));
   expect((await atOnce(30, group)).filter(({ degraded }) => degraded).length).toBeGreaterThan(0);
-  cluster.primaries[0].thaw();
+  await cluster.primaries[0].thaw();
   await hasWritten(limiter);
   const witness = open(1000, 86_400, { redis: cluster.redis, onStoreError: 'throw', ...PATIENT });
   const counts = await atOnce(30, async (id) => (await witness.peek(id)).count);

@@ -50,7 +50,7 @@ test.each(['up', 'absent', 'frozen'])(
   'with Redis %s, one call prints and the process exits unclosed',
   async (state) => {
     if (state === 'absent') await server.kill();
-    if (state === 'frozen') server.freeze();
+    if (state === 'frozen') await server.freeze();
     const options = { redis: server.url, timeoutMs: state === 'frozen' ? 100 : 20_000 };
     const { result } = await inProcess(
       (Limiter, options) => new Limiter(5, 60, options).consume('a'),
@@ -66,10 +66,10 @@ test("a collected limiter's connection closes, and one with a call pending is no
       .consume('a')
       .then(({ count }) => console.log('count', count));
     setInterval(() => { gc(); console.log('collected'); }, 10);`;
-  server.freeze();
+  await server.freeze();
   const app = start(process.execPath, ['--expose-gc', '-e', code]);
   await app.says(/(collected\n){3}/);
-  server.thaw();
+  await server.thaw();
   await app.says(/count 1/);
   await until(async () => (await server.otherClients()) === 0);
   expect(app.child.exitCode).toBe(null);
@@ -150,7 +150,7 @@ describe("under Jest's fake timers, which nothing advances", () => {
 
   test.each(['up', 'absent', 'frozen'])('calls settle with Redis %s', async (state) => {
     if (state === 'absent') await server.kill();
-    if (state === 'frozen') server.freeze();
+    if (state === 'frozen') await server.freeze();
     const timeoutMs = state === 'frozen' ? 100 : 20_000;
     const limiter = openUnderFakeTimers(2, 60, { redis: server.url, timeoutMs });
     const first = limiter.consume('a');
@@ -177,10 +177,10 @@ test('jest.resetModules leaves the old limiter working beside the new', async ()
   const fresh = new (reloaded())(5, 60, options);
   expect((await fresh.consume('a')).count).toBe(2);
   // The new copy's last limiter closes while the old one has a call under way.
-  server.freeze();
+  await server.freeze();
   const pending = old.consume('a');
   await fresh.close();
-  server.thaw();
+  await server.thaw();
   expect((await pending).count).toBe(3);
 });
 

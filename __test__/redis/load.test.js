@@ -72,12 +72,12 @@ describe('through a link that is too slow', () => {
 
 test("under 'throw', a call past maxWaitMs says so", async () => {
   const limiter = make(5, { maxWaitMs: 200, onStoreError: 'throw' });
-  server.freeze();
+  await server.freeze();
   await expect(limiter.consume('a')).rejects.toMatchObject({
     code: 'STORE_TIMEOUT',
     message: expect.stringContaining('maxWaitMs of 200'),
   });
-  server.thaw();
+  await server.thaw();
   expect((await make(5).peek('a')).count).toBe(0);
 });
 

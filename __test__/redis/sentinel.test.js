@@ -82,7 +82,7 @@ test('sends nothing to a replica that a Sentinel takes for the primary', async (
 test('one Sentinel that answers is enough to start, and none is needed after that', async () => {
   const { sentinels, redis } = await startSentinels();
   await sentinels[0].kill();
-  sentinels[1].freeze();
+  await sentinels[1].freeze();
   const limiter = open(2, 600, strictRedis(redis));
   await limiter.consume('a');
   await sentinels[2].kill();

@@ -45,13 +45,13 @@ test('silence fails what was sent and what was not, and only 32 sends run', asyn
   const transport = openTransport(server.url, { timeoutMs: 1000 });
   await until(async () => (await transport.one(['PING'])).reply);
   const { recoveries } = transport;
-  server.freeze();
+  await server.freeze();
   const outcomes = await atOnce(100, () => transport.one(increment('a')));
   expect(outcomes).toMatchObject(
     outcomes.map((_, index) => ({ code: 'STORE_TIMEOUT', mayHaveRun: index < 32 })),
   );
   expect(transport.isHealthy).toBe(false);
-  server.thaw();
+  await server.thaw();
   await until(() => transport.recoveries > recoveries);
   expect(Number(await server.client.get('a'))).toBeLessThanOrEqual(32);
 });
@@ -63,7 +63,7 @@ test('reconnect changes the connection, and close fails what is pending', async 
   transport.reconnect(before.server, 'READONLY');
   await until(() => transport.recoveries === 1);
   expect((await transport.one(['CLIENT', 'ID'])).reply).not.toBe(before.reply);
-  server.freeze();
+  await server.freeze();
   const pending = transport.one(['PING']);
   transport.close();
   expect(await pending).toMatchObject({ code: 'CLOSED', mayHaveRun: true });

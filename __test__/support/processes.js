@@ -1,4 +1,4 @@
-const { spawn } = require('node:child_process');
+const childProcess = require('node:child_process');
 const { once } = require('node:events');
 const net = require('node:net');
 const { stopLater } = require('./cleanup');
@@ -25,7 +25,7 @@ async function freePort() {
 }
 
 /** Starts a program, which is killed after the test if it has not ended. */
-function start(program, args, { env, ...options } = {}) {
+function start(program, args, { env, spawn = childProcess.spawn, ...options } = {}) {
   const child = spawn(program, args, { cwd: root, env: { ...process.env, ...env }, ...options });
   const started = { child, stdout: '', stderr: '', ended: once(child, 'close') };
   for (const stream of ['stdout', 'stderr']) {

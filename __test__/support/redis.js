@@ -4,6 +4,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const Redis = require('ioredis');
 const { stopLater } = require('./cleanup');
+const { onServerSide, serverPath } = require('./linux-side');
 const { freePort, start } = require('./processes');
 const { tempFolder } = require('./util');
 
@@ -18,7 +19,7 @@ class RedisServer {
   /** `config` is lines of redis.conf, and `launcher` a command to run it under. It does not run until `start`. */
   constructor(port, { config = [], password, sentinel = false, launcher = [] } = {}) {
     Object.assign(this, { port, password, sentinel, launcher, url: `redis://127.0.0.1:${port}` });
-    const common = [`port ${port}`, 'bind 127.0.0.1', `dir ${this.folder}`];
+    const common = [`port ${port}`, 'bind 127.0.0.1', `dir ${serverPath(this.folder)}`];
     const storage = sentinel ? [] : ['save ""', 'repl-diskless-sync-delay 0'];
     const login = password ? [`requirepass ${JSON.stringify(password)}`] : [];
     this.configFile = path.join(this.folder, 'redis.conf');
@@ -26,8 +27,8 @@ class RedisServer {
   }
 
   async start() {
-    const [program, ...args] = [...this.launcher, PROGRAM, this.configFile];
-    this.#process = start(program, [...args, ...(this.sentinel ? ['--sentinel'] : [])]);
+    const [program, ...args] = [...this.launcher, PROGRAM, serverPath(this.configFile)];
+    this.#process = start(program, [...args, ...(this.sentinel ? ['--sentinel'] : [])], onServerSide);
     await this.#process.says(/ready to accept|\+monitor/i);
     return this;
   }
@@ -57,12 +58,12 @@ class RedisServer {
     return this.#process.kill();
   }
 
-  freeze() {
-    this.#process.child.kill('SIGSTOP');
+  async freeze() {
+    await this.#process.child.kill('SIGSTOP');
   }
 
-  thaw() {
-    this.#process.child.kill('SIGCONT');
+  async thaw() {
+    await this.#process.child.kill('SIGCONT');
   }
 
   /** One field of INFO. */

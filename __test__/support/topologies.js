@@ -2,6 +2,7 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
+const { onServerSide, serverPath } = require('./linux-side');
 const { freePort, run } = require('./processes');
 const { startRedis } = require('./redis');
 const { atOnce, tempFolder, until } = require('./util');
@@ -14,7 +15,7 @@ const NEW_KEY = '-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes';
 async function makeCertificates({ names = 'IP:127.0.0.1,DNS:redis.test' } = {}) {
   const cwd = tempFolder();
   const file = (name) => path.join(cwd, name);
-  const openssl = (line) => run('openssl', line.split(' '), { cwd });
+  const openssl = (line) => run('openssl', line.split(' '), { cwd, ...onServerSide });
   const request = (name, rest) => openssl(`req ${NEW_KEY} -keyout ${name}.key -subj /CN=${name} ${rest}`);
   await request('ca', '-x509 -days 2 -out ca.crt');
   fs.writeFileSync(file('leaf.ext'), `subjectAltName=${names}`);
@@ -28,7 +29,9 @@ async function makeCertificates({ names = 'IP:127.0.0.1,DNS:redis.test' } = {}) 
 
 function tlsFiles(certificates) {
   const files = { 'cert-file': 'server.crt', 'key-file': 'server.key', 'ca-cert-file': 'ca.crt' };
-  return Object.entries(files).map(([setting, name]) => `tls-${setting} ${certificates.file(name)}`);
+  return Object.entries(files).map(
+    ([setting, name]) => `tls-${setting} ${serverPath(certificates.file(name))}`,
+  );
 }
 
 async function startTls(certificates, config = ['tls-auth-clients no']) {

@@ -30,6 +30,7 @@ pub struct Runner {
 
 impl Runner {
     /// False if the client has stopped or crashed.
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has a host"))]
     pub fn run(&self) -> bool {
         let run = || {
             let _context = self.runtime.enter();
