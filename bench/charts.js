@@ -21,7 +21,7 @@ function save(name, height, title, subtitle, shapes) {
     ...shapes,
     '</svg>\n',
   ];
-  fs.writeFileSync(path.join(__dirname, '../docs', name), lines.join('\n'));
+  fs.writeFileSync(path.join(__dirname, '../docs/internals', name), lines.join('\n'));
 }
 
 /** A bar per package, in its fastest set-up. */

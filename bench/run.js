@@ -33,7 +33,7 @@ Sections: ${SECTIONS.join(', ')}. Many have rows, such as steady:512.
   --rounds N    how often each trial runs (default 3)
   --only REGEX  run only those peers whose names match; --only none runs no peer
   --no-build    measure the build that is there
-  --charts      redraw the charts in docs/`;
+  --charts      redraw the charts in docs/internals/`;
 
 function readArguments() {
   const options = {

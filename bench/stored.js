@@ -1,4 +1,4 @@
-// What a log in Redis really holds, read as docs/storage.md describes it.
+// What a log in Redis really holds, read as docs/internals/storage.md describes it.
 
 const [STATE_BYTES, HEADER_BYTES] = [47, 20];
 

@@ -1,5 +1,5 @@
 // An API that is sold by the month: three plans, a burst limit, a quota on each customer's billing day,
-// a warning at 80%, top-ups and upgrades. docs/plans.md walks through it.
+// a warning at 80%, top-ups and upgrades. docs/guide/sell-a-plan.md walks through it.
 //
 //   curl -i localhost:3000/search -H "x-api-key: demo-ada"
 //   curl localhost:3000/usage -H "x-api-key: demo-ada"

@@ -1,5 +1,5 @@
 -- Merges one process's notes on a vendor into those of the fleet. lib/fetch/notes.ts does the same in memory,
--- and docs/storage.md has the format.
+-- and docs/internals/storage.md has the format.
 --
 -- KEYS   the notes
 -- ARGV   the calls and the weight to add to the totals, then each note's `sentAt` and its line

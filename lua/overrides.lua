@@ -1,4 +1,4 @@
--- Reads or changes one limiter's overrides. docs/storage.md has the format.
+-- Reads or changes one limiter's overrides. docs/internals/storage.md has the format.
 --
 -- KEYS   their hash
 -- ARGV   'read', the version that the caller has, and its windows or ''; or

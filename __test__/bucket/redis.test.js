@@ -38,7 +38,7 @@ test.each(FROZEN)(
 );
 
 test("the docs' worked example is the first of those keys", () => {
-  expect(blocks('docs/storage.md', 'text')[1].replace(/ .*\n/g, '')).toBe(FROZEN[0].value);
+  expect(blocks('docs/internals/storage.md', 'text')[1].replace(/ .*\n/g, '')).toBe(FROZEN[0].value);
 });
 
 test('it is one key of 42 bytes, which lasts until it is full or unblocked and at most 1.1 s more', async () => {

@@ -1,4 +1,4 @@
-// `doctor`, and the ACL rows of docs/operations.md for the command and for `trackDenials`.
+// `doctor`, and the ACL rows of docs/reference/redis.md for the command and for `trackDenials`.
 
 const { blocks, read } = require('../docs/pages');
 const { startRedis, stoppedRedis } = require('../support/redis');
@@ -7,7 +7,7 @@ const { makeCertificates, startCluster, startSentinels, startTls } = require('..
 const { atOnce } = require('../support/util');
 const { command } = require('./command');
 
-const PAGE = 'docs/operations.md';
+const PAGE = 'docs/reference/redis.md';
 const RULES = blocks(PAGE, 'text')
   .find((text) => text.startsWith('ACL SETUSER limiter'))
   .trim()

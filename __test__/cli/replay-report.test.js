@@ -126,7 +126,7 @@ describe('the command', () => {
       ...Array.from({ length: 150 }, (_, at) => logLine(`2001:db8:0:1::${at}`, 200 + at / 5)),
     ];
     const { stdout } = await command(['replay', saved(lines.join('')), '--limit', '100/min']);
-    expect(stdout).toBe(blocks('docs/replay.md', 'text')[0]);
+    expect(stdout).toBe(blocks('docs/reference/replay.md', 'text')[0]);
   });
 
   test('joins files and standard input, gzipped or not', async () => {

@@ -1,4 +1,4 @@
-// What docs/storage.md says of denials. Stored data depends on it, so these values never change.
+// What docs/internals/storage.md says of denials. Stored data depends on it, so these values never change.
 
 const { startClockProxy } = require('../support/proxy');
 const { startRedis } = require('../support/redis');

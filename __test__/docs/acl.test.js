@@ -1,4 +1,4 @@
-// The ACL of docs/operations.md is enough for every call, and needs each of its grants.
+// The ACL of docs/reference/redis.md is enough for every call, and needs each of its grants.
 
 const { open: openPermits } = require('../concurrency/support');
 const { alertsOf, openQuota } = require('../quota/support');
@@ -9,7 +9,7 @@ const { moveSlot, startCluster } = require('../support/topologies');
 const { admitted, inTurn } = require('../support/util');
 const { blocks, read } = require('./pages');
 
-const PAGE = 'docs/operations.md';
+const PAGE = 'docs/reference/redis.md';
 const [, , username, ...RULES] = blocks(PAGE, 'text')[0].trim().split(' ');
 const added = (row) =>
   new RegExp(`^\\| ${row}.*?\`(.*)\``, 'm').exec(read(PAGE))[1].replace('\\', '').split(' ');

@@ -1,4 +1,4 @@
-// A check of each block in docs/http.md and docs/middleware.md.
+// The longer checks of blocks in docs/reference/integrations.md and docs/reference/middleware.md.
 
 const { once } = require('node:events');
 const http = require('node:http');
@@ -51,7 +51,6 @@ const HTTP_CHECKS = [
   },
 ];
 
-const MIDDLEWARE_CHECKS = [
   async function severalLimits(code) {
     const signIn = (req, _res, next) => {
       req.user = req.query;
@@ -62,7 +61,8 @@ const MIDDLEWARE_CHECKS = [
     );
     expect(statuses(await inTurn(3, (index) => ask(`/?id=${index}&team=a`)))).toEqual([200, 200, 429]);
     expect((await ask('/?id=2&team=b')).headers.ratelimit).toBe('"user";r=59;t=60, "team";r=1;t=3600');
-  },
+  }
+
   async function onLambda(code) {
     const { rateLimit } = require('sliding-limiter/express');
     const limit = rateLimit({ limit: 100, windowInSeconds: 60, actualCost: () => sleep(50, 70) });
@@ -72,7 +72,6 @@ const MIDDLEWARE_CHECKS = [
     const event = { httpMethod: 'GET', path: '/', requestContext: { identity: { sourceIp: '192.0.2.1' } } };
     expect((await exports.handler(event, {})).statusCode).toBe(200);
     expect((await limit.limiter.peek('192.0.2.1')).count).toBe(70);
-  },
-];
+  }
 
-module.exports = { HTTP_CHECKS, MIDDLEWARE_CHECKS };
+module.exports = { HTTP_CHECKS, onLambda, severalLimits };

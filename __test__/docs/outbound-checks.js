@@ -1,20 +1,55 @@
-// The checks of the blocks in docs/fetch.md and docs/waiting.md.
+// The checks of the blocks in docs/guide/call-a-vendor.md and docs/reference/waiting.md.
 
 const channels = require('node:diagnostics_channel');
 const { stopLater } = require('../support/cleanup');
+const { run } = require('../support/processes');
 const { open } = require('../support/stores');
 const { atOnce, until } = require('../support/util');
 const vendors = require('../support/vendors');
 const { evaluate } = require('./pages');
 
-async function github(code) {
+async function twoWorkers(code) {
   const { url, calls } = await vendors.serveVendor(vendors.github({ limit: 5, windowMs: 1000 }), {
     body: '[]',
   });
-  const [issuesOf, fetch] = await evaluate(code.replace('https://api.github.com', url), '[issuesOf, fetch]');
-  stopLater(fetch.close);
-  expect(await atOnce(12, () => issuesOf('a/b', 'token'))).toEqual(Array(12).fill([]));
+  const program = ['-e', code.replace('https://api.github.com', url), 'worker.js', ...Array(6).fill('a/b')];
+  const workers = await atOnce(2, () => run(process.execPath, program, { env: { FORCE_COLOR: '0' } }));
+  expect(workers.map(({ stdout, stderr }) => stdout + stderr)).toEqual(Array(2).fill('a/b 0\n'.repeat(6)));
   expect(calls.map(({ status }) => status)).toEqual(Array(12).fill(200));
+}
+
+async function statedLimit(code) {
+  const answers = [];
+  const exact = vendors.exact({ limit: 10, windowMs: 1000 });
+  const { url, calls } = await vendors.serveVendor(() => answers.shift() ?? exact());
+  const startWorker = async () => {
+    const [geocode, fetch] = await evaluate(code.replace('https://geocoder.example', url), '[geocode, fetch]');
+    stopLater(fetch.close);
+    return geocode;
+  };
+  const workers = await atOnce(2, startWorker);
+  await atOnce(16, (index) => workers[index % 2]('a street'));
+  expect(calls.map(({ status }) => status)).toEqual(Array(16).fill(200));
+
+  const refusal = { status: 429, headers: { 'retry-after-ms': 300 } };
+  answers.push(refusal);
+  expect(await workers[0]('a street')).toEqual({});
+  expect(calls[17].at - calls[16].at).toBeGreaterThanOrEqual(290);
+  answers.push(refusal, refusal, refusal);
+  await expect(workers[0]('a street')).rejects.toThrow('answered 429');
+}
+
+async function pacedMails(code) {
+  const [send, mails] = await evaluate(code, '[send, mails]', { deliver: Date.now });
+  stopLater(() => mails.close());
+  const since = Date.now();
+  await atOnce(10, () => send({}));
+  const plain = atOnce(20, () => send({}));
+  const urgentAt = await send({ isUrgent: true });
+  const lastAt = Math.max(...(await plain));
+  expect(urgentAt - since).toBeGreaterThanOrEqual(1000);
+  expect(lastAt - since).toBeGreaterThanOrEqual(3000);
+  expect(lastAt - urgentAt).toBeGreaterThan(500);
 }
 
 async function openaiSdk(code) {
@@ -80,4 +115,4 @@ async function inTurns(code) {
   expect([limiters[0].stats().held, (await limiters[2].peek('ada')).count]).toEqual([0, 70]);
 }
 
-module.exports = { FETCH_CHECKS: [github, openaiSdk, byModel], WAITING_CHECKS: [inTurns] };
+module.exports = { VENDOR_CHECKS: [twoWorkers, statedLimit, pacedMails], WAITING_CHECKS: [inTurns, openaiSdk, byModel] };

@@ -1,43 +1,89 @@
-// The blocks of docs/plans.md, which build on each other.
+// The blocks of docs/guide/sell-a-plan.md, which together are one program.
 
 const { serve, statuses } = require('../support/apps');
 const { stopLater } = require('../support/cleanup');
-const { inTurn } = require('../support/util');
+const { atOnce, inTurn, until } = require('../support/util');
+const { startServer } = require('./guide-checks');
 const { blocks, evaluate } = require('./pages');
 
+const STEPS = blocks('docs/guide/sell-a-plan.md');
+const headers = { 'x-api-key': 'demo-ada', 'content-type': 'text/plain' };
+
+/** All but the last step, which listens. */
 async function buildApp() {
-  const customer = { id: 'ada', plan: 'free', timeZone: 'Asia/Tokyo', anchor: new Date() };
-  const app = require('express')().use((req, _res, next) => {
-    req.customer = customer;
-    next();
-  });
-  const sendMail = jest.fn();
-  const code = blocks('docs/plans.md').join('\n');
-  const parts = await evaluate(code, '{ calls, metered, onPayment }', { app, sendMail });
-  stopLater(() => Promise.all([parts.metered.close(), parts.calls.close()]));
-  const use = (count) => parts.calls.setUsage('ada', count, { anchor: customer.anchor });
-  return { ...parts, customer, sendMail, use, ask: await serve(app) };
+  const log = jest.fn();
+  const [app, customer, onPayment, ...parts] = await evaluate(
+    STEPS.slice(0, -1).join('\n'),
+    "[app, customersByKey.get('demo-ada'), onPayment, running, calls, tokens, perCall, perToken]",
+    { console: { log } },
+  );
+  stopLater(() => Promise.all(parts.map((part) => part.close())));
+  const [running, calls, tokens] = parts;
+  customer.anchor = new Date();
+  const { timeZone, anchor } = customer;
+  const anonymous = await serve(app);
+  const ask = (path, options) => anonymous(path, { headers, ...options });
+  const use = (count) => calls.setUsage('ada', count, { timeZone, anchor });
+  return { anonymous, ask, calls, customer, log, onPayment, running, tokens, use };
 }
 
 const PLAN_CHECKS = [
-  async ({ calls }) => expect(await calls.consume('a')).toMatchObject({ remaining: 99, degraded: false }),
-  async ({ ask, calls }) => {
+  async function knowsTheCustomer() {
+    const { anonymous, ask } = await buildApp();
+    expect(statuses([await anonymous('/search'), await ask('/search')])).toEqual([401, 200]);
+  },
+  async function chargesEachRequest() {
+    const { ask, calls, customer, use } = await buildApp();
     expect(statuses(await inTurn(11, () => ask('/search'))).lastIndexOf(200)).toBe(9);
-    expect((await calls.usage('ada')).count).toBe(10);
+    expect(await calls.usage('ada')).toMatchObject({ count: 10, degraded: false });
+
+    customer.plan = 'team';
+    await use(49_999);
+    expect(statuses(await inTurn(2, () => ask('/search')))).toEqual([200, 429]);
+    await calls.override('ada', 75_000, { forSeconds: 7 * 86_400 });
+    expect((await ask('/search')).status).toBe(200);
   },
-  async ({ ask, customer }) => {
+  async function metersCostlyWork() {
+    const { ask, calls, running, tokens } = await buildApp();
+    const summarize = (body, signal) => ask('/summarize', { method: 'POST', body, signal });
+    const settlesAt = (count) =>
+      until(async () => (await tokens.usage('ada')).count === count && running.limiter.stats().held === 0);
+    expect(statuses(await atOnce(2, () => summarize('hello'))).sort()).toEqual([200, 429]);
+    await settlesAt(5);
+    expect((await calls.usage('ada')).count).toBe(1);
+    expect((await ask('/search')).headers.ratelimit).toMatch(/"burst";r=8;/);
+
+    const client = new AbortController();
+    const left = summarize('hello', client.signal).catch(() => {});
+    await until(async () => (await tokens.usage('ada')).count === 1005);
+    client.abort();
+    await left;
+    await settlesAt(1005);
+
+    await summarize('a'.repeat(20_000));
+    await settlesAt(21_005);
+    expect((await summarize('hello')).status).toBe(429);
+  },
+  async function showsTheUsageAndWarns() {
+    const { ask, customer, log, use } = await buildApp();
     expect(JSON.parse((await ask('/usage')).text).periodStart).toBe(customer.anchor.toISOString());
-  },
-  async ({ ask, use, sendMail }) => {
     await use(78);
     await inTurn(3, () => ask('/search'));
-    expect(sendMail.mock.calls).toEqual([['ada', 'You have used 80 of 100 calls.']]);
+    expect(log.mock.calls).toEqual([['Mail to ada: 80 of 100 calls are used']]);
   },
-  async ({ ask, use, onPayment }) => {
+  async function sellsATopUp() {
+    const { ask, onPayment, use } = await buildApp();
     await use(100);
     await inTurn(2, () => onPayment({ id: 'pay-1', customerId: 'ada', credits: 1 }));
     expect(statuses(await inTurn(2, () => ask('/search')))).toEqual([200, 429]);
   },
-].map((check) => async () => check(await buildApp()));
+  async function startsAndStops() {
+    const { ask, program } = await startServer(STEPS.join('\n'));
+    expect((await ask('/summarize', { method: 'POST', headers, body: 'hello' })).status).toBe(200);
+    program.child.kill('SIGTERM');
+    expect([await program.ended, program.stderr]).toEqual([[0, null], '']);
+    expect((await (await buildApp()).tokens.usage('ada')).count).toBe(5);
+  },
+];
 
 module.exports = { PLAN_CHECKS };

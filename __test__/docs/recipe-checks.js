@@ -1,4 +1,4 @@
-// The longer checks of blocks in docs/recipes.md.
+// The checks of the recipes: whole solutions to one task, on several pages.
 
 const channels = require('node:diagnostics_channel');
 const { stopLater } = require('../support/cleanup');

@@ -28,7 +28,8 @@ test('has small binaries', () => {
 });
 
 test('holds every file that its docs link to, and every example that they name', () => {
-  const pages = ['README.md', ...fs.readdirSync(installed('docs')).map((name) => `docs/${name}`)];
+  const docs = fs.readdirSync(installed('docs'), { recursive: true });
+  const pages = ['README.md', ...docs.map((name) => `docs/${name}`)];
   const targets = pages
     .filter((page) => page.endsWith('.md'))
     .flatMap((page) => {

@@ -1,4 +1,4 @@
-// One id under a quota, written as plainly as docs/quotas.md has it.
+// One id under a quota, written as plainly as docs/reference/rules.md has it.
 
 const { periodAround } = require('./periods');
 const { DAY_MS } = require('./support');

@@ -45,7 +45,7 @@ test.each(require('./formats/v1.json'))(
 
 test("the docs' worked example is the first of those keys, and goes on as they say", async () => {
   const [{ key, list, now }] = require('./formats/v1.json');
-  const hex = blocks('docs/storage.md', 'text')[0].replace(/ .*\n/g, '');
+  const hex = blocks('docs/internals/storage.md', 'text')[0].replace(/ .*\n/g, '');
   expect(hex).toBe(list[0]);
   await server.client.set(key, Buffer.from(hex, 'hex'));
   const limiter = open(5, 10, { ...strictRedis(proxy.url), prefix: undefined });

@@ -1,4 +1,4 @@
-// The fleet's denials in Redis: a hash for each slice of Redis's time. docs/storage.md has the format.
+// The fleet's denials in Redis: a hash for each slice of Redis's time. docs/internals/storage.md has the format.
 
 import { RateLimiterError } from '../common/errors';
 import { fromUtf8 } from '../common/utf8';

@@ -1,4 +1,4 @@
-// Redis keys. docs/storage.md explains their form, which stored data depends on.
+// Redis keys. docs/internals/storage.md explains their form, which stored data depends on.
 
 import { toUtf8 } from '../common/utf8';
 import { keyspaceOf, type Naming } from '../model/policy';

@@ -1,4 +1,4 @@
-// A limiter's overrides in Redis: one hash with a version. docs/storage.md has the format.
+// A limiter's overrides in Redis: one hash with a version. docs/internals/storage.md has the format.
 
 import { fromUtf8 } from '../../common/utf8';
 import type { Override } from '../../model/override';

@@ -1,5 +1,5 @@
 // Admits the calls of busy ids from units that were charged ahead. It denies nothing: every other
-// call goes to the store that it wraps. docs/prefetching.md says why the limit still holds.
+// call goes to the store that it wraps. docs/internals/architecture.md says why the limit still holds.
 
 import { Chore } from '../../common/chore';
 import { ExpiringMap } from '../../common/expiring';

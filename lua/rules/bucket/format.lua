@@ -1,4 +1,4 @@
--- A bucket is one string, whose fields docs/storage.md names. src/rules/bucket/mod.rs explains them.
+-- A bucket is one string, whose fields docs/internals/storage.md names. src/rules/bucket/mod.rs explains them.
 
 local BUCKET = 3
 local BUCKET_MARK, BUCKET_FIELDS, BUCKET_BYTES = 0xB7C1, '<HI6I6I6I6I5I6I5', 42

@@ -1,4 +1,4 @@
--- The stored format, whose fields docs/storage.md names. A log is sealed blocks, oldest first, then
+-- The stored format, whose fields docs/internals/storage.md names. A log is sealed blocks, oldest first, then
 -- the tail, which is the id's state and its open block. A block is a header and entries of one width.
 -- An entry holds a hit's time and the running total of units, both counted from the block's start.
 

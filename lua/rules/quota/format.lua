@@ -1,4 +1,4 @@
--- A quota is one string, whose fields docs/storage.md names. src/rules/quota/ explains them.
+-- A quota is one string, whose fields docs/internals/storage.md names. src/rules/quota/ explains them.
 
 local QUOTA = 4
 local QUOTA_MARK, QUOTA_BYTES = 0xC901, 110

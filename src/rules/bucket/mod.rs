@@ -1,5 +1,5 @@
 //! The token bucket. A request's limit is the burst, and its parameter the units that return in each
-//! window. `lua/rules/bucket/` has the same arithmetic, and docs/storage.md the stored form.
+//! window. `lua/rules/bucket/` has the same arithmetic, and docs/internals/storage.md the stored form.
 
 #[cfg(test)]
 mod differential;

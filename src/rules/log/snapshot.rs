@@ -1,4 +1,4 @@
-//! A stored log as the guard read it, for the rules to count on. docs/storage.md has the format.
+//! A stored log as the guard read it, for the rules to count on. docs/internals/storage.md has the format.
 
 use super::Hits;
 use crate::model::{Millis, Units};

@@ -1,5 +1,5 @@
 //! The calendar quota: a count for each period, and credits beyond the limit. `lua/rules/quota/` does
-//! the same, and docs/storage.md has the stored form.
+//! the same, and docs/internals/storage.md has the stored form.
 
 mod period;
 
