@@ -56,7 +56,10 @@ async function testOfAnApp(code) {
   stopLater(() => Reflect.deleteProperty(globalThis, TEST_MODE));
   const { resetAll, useMemory } = require('sliding-limiter/testing');
   useMemory();
-  const app = await evaluate(blocks('docs/guide/protect-an-api.md')[0].replace('app.listen(3000);', ''), 'app');
+  const app = await evaluate(
+    blocks('docs/guide/protect-an-api.md')[0].replace('app.listen(3000);', ''),
+    'app',
+  );
   let body;
   await evaluate(code, '0', {
     expect,

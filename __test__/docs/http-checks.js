@@ -51,27 +51,27 @@ const HTTP_CHECKS = [
   },
 ];
 
-  async function severalLimits(code) {
-    const signIn = (req, _res, next) => {
-      req.user = req.query;
-      next();
-    };
-    const ask = await serve(
-      require('express')().use(signIn, await evaluate(code, 'metered'), (_, res) => res.end()),
-    );
-    expect(statuses(await inTurn(3, (index) => ask(`/?id=${index}&team=a`)))).toEqual([200, 200, 429]);
-    expect((await ask('/?id=2&team=b')).headers.ratelimit).toBe('"user";r=59;t=60, "team";r=1;t=3600');
-  }
+async function severalLimits(code) {
+  const signIn = (req, _res, next) => {
+    req.user = req.query;
+    next();
+  };
+  const ask = await serve(
+    require('express')().use(signIn, await evaluate(code, 'metered'), (_, res) => res.end()),
+  );
+  expect(statuses(await inTurn(3, (index) => ask(`/?id=${index}&team=a`)))).toEqual([200, 200, 429]);
+  expect((await ask('/?id=2&team=b')).headers.ratelimit).toBe('"user";r=59;t=60, "team";r=1;t=3600');
+}
 
-  async function onLambda(code) {
-    const { rateLimit } = require('sliding-limiter/express');
-    const limit = rateLimit({ limit: 100, windowInSeconds: 60, actualCost: () => sleep(50, 70) });
-    stopLater(limit.close);
-    const exports = {};
-    await evaluate(code, '0', { exports, app: require('express')().use(limit, (_, res) => res.end()) });
-    const event = { httpMethod: 'GET', path: '/', requestContext: { identity: { sourceIp: '192.0.2.1' } } };
-    expect((await exports.handler(event, {})).statusCode).toBe(200);
-    expect((await limit.limiter.peek('192.0.2.1')).count).toBe(70);
-  }
+async function onLambda(code) {
+  const { rateLimit } = require('sliding-limiter/express');
+  const limit = rateLimit({ limit: 100, windowInSeconds: 60, actualCost: () => sleep(50, 70) });
+  stopLater(limit.close);
+  const exports = {};
+  await evaluate(code, '0', { exports, app: require('express')().use(limit, (_, res) => res.end()) });
+  const event = { httpMethod: 'GET', path: '/', requestContext: { identity: { sourceIp: '192.0.2.1' } } };
+  expect((await exports.handler(event, {})).statusCode).toBe(200);
+  expect((await limit.limiter.peek('192.0.2.1')).count).toBe(70);
+}
 
 module.exports = { HTTP_CHECKS, onLambda, severalLimits };

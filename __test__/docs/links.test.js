@@ -28,7 +28,11 @@ test.each(PAGES)('the links of %s lead somewhere', (page) => {
   const isBroken = ({ file, anchor }) =>
     !fs.existsSync(path.join(root, file)) ||
     (anchor && anchorsOf(file).filter((one) => one === anchor).length !== 1);
-  expect(linksOf(page).filter(isBroken).map(({ text }) => text)).toEqual([]);
+  expect(
+    linksOf(page)
+      .filter(isBroken)
+      .map(({ text }) => text),
+  ).toEqual([]);
 });
 
 test('the index lists every page', () => {

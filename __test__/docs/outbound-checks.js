@@ -23,7 +23,10 @@ async function statedLimit(code) {
   const exact = vendors.exact({ limit: 10, windowMs: 1000 });
   const { url, calls } = await vendors.serveVendor(() => answers.shift() ?? exact());
   const startWorker = async () => {
-    const [geocode, fetch] = await evaluate(code.replace('https://geocoder.example', url), '[geocode, fetch]');
+    const [geocode, fetch] = await evaluate(
+      code.replace('https://geocoder.example', url),
+      '[geocode, fetch]',
+    );
     stopLater(fetch.close);
     return geocode;
   };
@@ -115,4 +118,7 @@ async function inTurns(code) {
   expect([limiters[0].stats().held, (await limiters[2].peek('ada')).count]).toEqual([0, 70]);
 }
 
-module.exports = { VENDOR_CHECKS: [twoWorkers, statedLimit, pacedMails], WAITING_CHECKS: [inTurns, openaiSdk, byModel] };
+module.exports = {
+  VENDOR_CHECKS: [twoWorkers, statedLimit, pacedMails],
+  WAITING_CHECKS: [inTurns, openaiSdk, byModel],
+};

@@ -8,7 +8,9 @@ const AsyncFunction = (async () => {}).constructor;
 const PAGES = [
   'README.md',
   'CHANGELOG.md',
-  ...fs.readdirSync(path.join(root, 'docs'), { recursive: true }).map((name) => `docs/${name.replaceAll(path.sep, '/')}`),
+  ...fs
+    .readdirSync(path.join(root, 'docs'), { recursive: true })
+    .map((name) => `docs/${name.replaceAll(path.sep, '/')}`),
 ].filter((name) => name.endsWith('.md'));
 
 const read = (page) => fs.readFileSync(path.join(root, page), 'utf8');
@@ -18,7 +20,9 @@ const blocks = (page, language = 'js') =>
 /** Runs code with `scope` as its free variables, and resolves to the value of `result` at its end. */
 function evaluate(code, result, scope = {}) {
   const variables = { require, ...scope };
-  return new AsyncFunction(...Object.keys(variables), `${code}\nreturn ${result};`)(...Object.values(variables));
+  return new AsyncFunction(...Object.keys(variables), `${code}\nreturn ${result};`)(
+    ...Object.values(variables),
+  );
 }
 
 module.exports = { blocks, evaluate, PAGES, read };

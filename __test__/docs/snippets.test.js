@@ -41,10 +41,7 @@ const CHECKS = {
     },
   ],
   'docs/guide/protect-an-api.md': API_CHECKS,
-  'docs/guide/protect-a-login.md': [
-    recipes.loginProtection,
-    loginServer,
-  ],
+  'docs/guide/protect-a-login.md': [recipes.loginProtection, loginServer],
   'docs/guide/sell-a-plan.md': PLAN_CHECKS,
   'docs/guide/call-a-vendor.md': VENDOR_CHECKS,
   'docs/guide/test.md': [
@@ -66,10 +63,7 @@ const CHECKS = {
       await body();
     },
   ],
-  'docs/guide/deploy-and-operate.md': [
-    (code) => startWatchAndStop(code, server),
-    changeOfWindow,
-  ],
+  'docs/guide/deploy-and-operate.md': [(code) => startWatchAndStop(code, server), changeOfWindow],
   'docs/reference/limiter.md': [
     async (code) => {
       const limiters = await evaluate(code, '[perMinute, layered]');
@@ -203,9 +197,7 @@ const CHECKS = {
       expect(await limiter.consume('a')).toMatchObject({ remaining: 99, degraded: false });
     },
   ],
-  'docs/reference/outages.md': [
-    recipes.openTelemetry,
-  ],
+  'docs/reference/outages.md': [recipes.openTelemetry],
   'docs/reference/switching.md': [
     async (code) => {
       await server.client.zadd('rate_limit:ada', Date.now(), 'old');
