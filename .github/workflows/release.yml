@@ -20,7 +20,7 @@ jobs:
       matrix:
         include:
           - { os: ubuntu-latest, target: x86_64-unknown-linux-gnu, flags: --use-napi-cross }
-          - { os: ubuntu-latest, target: aarch64-unknown-linux-gnu, flags: --use-napi-cross }
+          - { os: ubuntu-latest, target: aarch64-unknown-linux-gnu, glibc: ".2.17", flags: --cross-compile }
           - { os: ubuntu-latest, target: x86_64-unknown-linux-musl, flags: --cross-compile }
           - { os: ubuntu-latest, target: aarch64-unknown-linux-musl, flags: --cross-compile }
           - { os: macos-latest, target: x86_64-apple-darwin }
@@ -29,9 +29,6 @@ jobs:
     runs-on: ${{ matrix.os }}
     defaults:
       run: { shell: bash }
-    env:
-      # ring's assembly needs this, and the old gcc that links against glibc 2.17 leaves it out.
-      CFLAGS_aarch64_unknown_linux_gnu: -D__ARM_ARCH=8
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
@@ -39,13 +36,14 @@ jobs:
       - uses: dtolnay/rust-toolchain@stable
         with:
           targets: ${{ matrix.target }}
-      - if: contains(matrix.target, 'musl')
+      - if: matrix.flags == '--cross-compile'
         uses: mlugg/setup-zig@v2
-      - if: contains(matrix.target, 'musl')
+        with: { version: 0.15.2 }
+      - if: matrix.flags == '--cross-compile'
         uses: taiki-e/install-action@v2
-        with: { tool: cargo-zigbuild }
+        with: { tool: cargo-zigbuild@0.23.4 }
       - run: npm ci --ignore-scripts
-      - run: npx napi build --platform --release --binary-only --output-dir native --target ${{ matrix.target }} ${{ matrix.flags }}
+      - run: npx napi build --platform --release --binary-only --output-dir native --target ${{ matrix.target }}${{ matrix.glibc }} ${{ matrix.flags }}
       - if: runner.os == 'Windows'
         name: Check that it needs no C runtime beside it
         run: test "$(grep -c -i -a vcruntime140 native/*.node)" = 0

@@ -17,9 +17,9 @@ function write(file, text) {
   if (!fs.existsSync(file)) fs.writeFileSync(file, text);
 }
 
-/** With the command that the release workflow uses. */
-function buildWithNapi(target, flag, env) {
-  const args = ['build', '--platform', '--release', '--binary-only', '--target', target, flag];
+/** The release workflow has the same command. A target's suffix is the oldest glibc that it takes. */
+function buildWithZig(target, env) {
+  const args = ['build', '--platform', '--release', '--binary-only', '--target', target, '--cross-compile'];
   const folders = ['--target-dir', folder, '--output-dir', nativeFolder];
   runPackageBin('@napi-rs/cli', 'napi', [...args, ...folders], { env: { ...crossCompiling(), ...env } });
 }
@@ -54,7 +54,7 @@ function buildForMacos(cpu) {
     write(path.join(frameworks, `${name}.framework/${name}.tbd`), `${stub.join('\n')}\n`);
   }
   const env = { CARGO_ENCODED_RUSTFLAGS: `-Lframework=${frameworks}` };
-  buildWithNapi(`${cpu}-apple-darwin`, '--cross-compile', env);
+  buildWithZig(`${cpu}-apple-darwin`, env);
 }
 
 function pack(cwd, ...flags) {
@@ -68,11 +68,9 @@ function packEveryBinary() {
   fs.rmSync(packageFolder, { recursive: true, force: true });
   fs.mkdirSync(folder, { recursive: true });
   unpackTarball(pack(root), packageFolder);
-  // ring's assembly needs this, and the old gcc that links against glibc 2.17 leaves it out.
-  const arm64 = { CFLAGS_aarch64_unknown_linux_gnu: '-D__ARM_ARCH=8' };
-  buildWithNapi('aarch64-unknown-linux-gnu', '--use-napi-cross', arm64);
+  buildWithZig('aarch64-unknown-linux-gnu.2.17');
   for (const cpu of ['x86_64', 'aarch64']) {
-    buildWithNapi(`${cpu}-unknown-linux-musl`, '--cross-compile', STD_FROM_SOURCE);
+    buildWithZig(`${cpu}-unknown-linux-musl`, STD_FROM_SOURCE);
     buildForMacos(cpu);
   }
   buildForWindows();
