@@ -1,4 +1,4 @@
-// The blocks of docs/guide/sell-a-plan.md, which together are one program.
+// The blocks of docs/guide/sell-a-plan.md, which together are one program, and the same plan in Fastify.
 
 const { serve, statuses } = require('../support/apps');
 const { stopLater } = require('../support/cleanup');
@@ -86,4 +86,29 @@ const PLAN_CHECKS = [
   },
 ];
 
-module.exports = { PLAN_CHECKS };
+async function planInFastify(code) {
+  const authenticate = async (request) => {
+    request.customer = { id: 'ada', calls: 3 };
+  };
+  let finish;
+  const summarize = () => new Promise((resolve) => (finish = resolve));
+  const [app, calls, tokens] = await evaluate(code, '[app, calls, tokens]', { authenticate, summarize });
+  stopLater(() => app.close());
+  await app.ready();
+  const ask = await serve(app.server);
+  const post = () => ask('/summarize', { method: 'POST', headers, body: 'hello' });
+
+  const first = post();
+  await until(() => finish);
+  expect((await post()).status).toBe(429);
+  finish({ tokens: 5 });
+  expect((await first).status).toBe(200);
+  await until(async () => (await tokens.usage('ada')).count === 5);
+  // The refused request was not charged, and both routes spend one quota.
+  expect(statuses(await inTurn(3, () => ask('/search')))).toEqual([200, 200, 429]);
+
+  await app.close();
+  await expect(calls.usage('ada')).rejects.toMatchObject({ code: 'CLOSED' });
+}
+
+module.exports = { PLAN_CHECKS, planInFastify };

@@ -8,7 +8,7 @@ const { atOnce, inTurn, until, verdicts } = require('../support/util');
 const { VENDOR_CHECKS, WAITING_CHECKS } = require('./outbound-checks');
 const { API_CHECKS, changeOfWindow, loginServer, startWatchAndStop, testOfAnApp } = require('./guide-checks');
 const { HTTP_CHECKS, onLambda, severalLimits } = require('./http-checks');
-const { PLAN_CHECKS } = require('./plan-checks');
+const { PLAN_CHECKS, planInFastify } = require('./plan-checks');
 const recipes = require('./recipe-checks');
 const { blocks, evaluate, PAGES } = require('./pages');
 
@@ -140,6 +140,7 @@ const CHECKS = {
       expect(statuses([await ask('/report'), await ask('/health')])).toEqual([200, 200]);
       expect((await ask('/')).text).toBe('{"left":89}');
     },
+    planInFastify,
     async (code) => {
       const app = await evaluate(code, 'app');
       const ask = (key) => app.request('/', { headers: { 'x-api-key': key } });
