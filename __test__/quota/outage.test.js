@@ -63,6 +63,16 @@ test('the fallback admits what was left of the limit and the credits, which the 
   expect(await witness.usage('a')).toMatchObject({ count: 104, credits: 0 });
 });
 
+test('while the ration is what limits an id, a decision resets with it', async () => {
+  const { redis, quota } = await setUp();
+  await quota.consume('a');
+  await redis.cut(quota);
+  expect(await quota.consume('a', { cost: 10 })).toMatchObject({ remaining: 0, resetMs: 3_600_000 });
+  const { allowed, resetMs, retryAfterMs } = await quota.consume('a');
+  expect([allowed, resetMs]).toEqual([false, retryAfterMs]);
+  expect(resetMs).toBeLessThanOrEqual(3_600_000 + 1000);
+});
+
 test('an upgrade in an outage spares the credits, and the ration includes those', async () => {
   const { redis, quota, witness, mend } = await setUp();
   await quota.consume('a', { cost: 100 });

@@ -25,7 +25,9 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
     const decisions = await inTurn(3, () => limiter.consume('a'));
     expect(decisions).toMatchObject([true, true, false].map((allowed) => ({ allowed, degraded: true })));
     const cause = isNative ? 'Connection refused' : 'the client did not connect';
-    const message = new RegExp(`127.0.0.1:${server.port}: ${cause}.*limiting per process.*'memory'`);
+    const message = new RegExp(
+      `127.0.0.1:${server.port}: ${cause}.*limiting per process.*'2/60000'.*'memory'`,
+    );
     expect(warnings()).toEqual([{ code: 'DEGRADED', message: expect.stringMatching(message) }]);
 
     await Promise.all([once(limiter, 'recovered'), server.start()]);

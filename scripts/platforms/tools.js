@@ -25,7 +25,18 @@ function fromPypi(name, spec, platform) {
   return toolFolder(name, (folder) => {
     const python = path.join(fromConda('pip', ['python=3.12', 'pip']), 'python');
     const wheel = ['--only-binary=:all:', ...(platform ? ['--platform', platform] : [])];
-    run(python, ['-m', 'pip', 'install', '-q', '--no-deps', '--target', folder, ...wheel, spec]);
+    run(python, [
+      '-m',
+      'pip',
+      'install',
+      '-q',
+      '--root-user-action=ignore',
+      '--no-deps',
+      '--target',
+      folder,
+      ...wheel,
+      spec,
+    ]);
   });
 }
 

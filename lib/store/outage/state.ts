@@ -87,7 +87,7 @@ export class Outage {
     this.#shared.hasWarned = true;
     warn(
       'DEGRADED',
-      `${error.message}. Now ${CONSEQUENCE[policy.onStoreError]} until it answers (${setting}).`,
+      `${error.message}. Now ${CONSEQUENCE[policy.onStoreError]} until it answers (name: '${policy.name}', ${setting}).`,
     );
   }
 
