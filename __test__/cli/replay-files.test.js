@@ -3,22 +3,7 @@ const { Readable } = require('node:stream');
 const { gzipSync } = require('node:zlib');
 const { readTraffic } = require('../../dist/cli/replay/read');
 const { command, saved, startCommand } = require('./command');
-
-const START = Date.UTC(2024, 2, 5, 13);
-
-/** The requests as `[seconds, id, cost]`, and what was skipped. */
-async function read(content, options = {}) {
-  const { traffic, skipped, firstSkipped } = await readTraffic([saved(content)], options);
-  const [requestsOf, requests] = [traffic.sort(), []];
-  for (let id = 0; id < traffic.ids.count; id++) {
-    for (const at of requestsOf(id)) {
-      requests[at] = [(traffic.times[at] - START) / 1000, traffic.ids.textOf(id), traffic.costOf(at)];
-    }
-  }
-  return skipped === 0
-    ? requests
-    : { requests, skipped, line: firstSkipped.line, reason: firstSkipped.reason };
-}
+const { read, START } = require('./replay');
 
 describe('CSV', () => {
   const clean = 'time,user,input tokens\n2024-03-05 13:00:00,ada,5\n2024-03-05 13:00:01,José,7\n';
@@ -54,6 +39,11 @@ describe('CSV', () => {
 
   test('without a header, columns have numbers', async () => {
     expect(await read(clean.replace(/.*\n/, ''), { id: ['2'], cost: ['3'] })).toEqual(requests);
+  });
+
+  test.each([{}, { time: ['1,2'] }])('without a header, date and time may be apart (%j)', async (time) => {
+    const content = clean.replace(/.*\n/, '').replaceAll(' 13', ',13');
+    expect(await read(content, { id: ['3'], cost: ['4'], ...time })).toEqual(requests);
   });
 
   test('without options it is one id, and several costs are added', async () => {
@@ -132,15 +122,19 @@ test.each([
   ['start,end\n1709643600,1709643601', {}, 'its times in "start", "end". Choose with --time'],
   ['time,bytes\n0.5,1709643600', {}, 'its times in "time", "bytes"'],
   ['user_id,n\n1709643600,1', {}, 'its times in "user_id"'],
-  ['Mar 5 13:00:00 host app: GET /', {}, 'not a Common or Combined log, JSON Lines or CSV'],
-  ['web-1  | 192.0.2.1 - - [05/Mar/2024:13:00:00 +0000] "GET / HTTP/1.1" 200 5', {}, '--no-log-prefix'],
-  ['web-1  | {"time":1709643600}', {}, '--no-log-prefix'],
+  ['Mar 5 13:00:00 host app: GET /', {}, /known format.*--help.*--pattern/s],
+  ['2024-03-05 13:00:00,123 INFO started\n2024-03-05 13:00:01,456 INFO ready', {}, 'known format'],
+  ['{"log":"ready\\n","stream":"stdout","time":"2024-03-05T13:00:00Z"}', {}, 'known format'],
+  ['GET /items 200 5 - 1.5 ms', {}, 'docker logs -t'],
+  ['time,user\n1709643600,ada', { where: [{ column: 'key', value: 'a' }] }, 'no column "key" for --where'],
+  ['{\n"time":1709643600\n}', {}, 'jq -c .'],
+  ['PK\x03\x04\0\0\0\0', {}, 'unpack any archive'],
   ['user,n\nada,1', {}, 'Name one with --time. It has "user", "n"'],
   ['time,user\n1709643600,ada', { id: ['key'] }, 'no column "key" for --id. It has "time", "user"'],
   ['time,n,n\n1709643600,1,2', { cost: ['n'] }, '2 columns called "n"'],
   ['time\n\n01/02/2024 10:00', {}, /^line 3 of .*"01\/02\/2024".*--date-order/],
   ['[\n{"time":1709643600}\n]', {}, 'not JSON Lines'],
-  [Buffer.from('\ufefftime\n1709643600', 'utf16le'), {}, 'not UTF-8'],
+  [Buffer.from('\ufefftime\n1709643600', 'utf16le'), {}, 'is UTF-16'],
   [gzipSync('time\n1709643600\n').subarray(0, -6), {}, 'damaged or cut short'],
 ])('a file that cannot be used says why (%#)', (content, options, cause) =>
   expect(read(content, options)).rejects.toThrow(cause),
@@ -158,6 +152,12 @@ describe('too much input', () => {
   ])('a gzip bomb of %s is refused', async (_, make, cause) => {
     const result = await command(['replay', saved(make()), '--limit', '1/s']);
     expect(result).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(cause) });
+  });
+
+  test('a line may be as long as the limit, and no longer', async () => {
+    const withLineOf = (length) => `time,note\n1709643600,a\n${'1709643600,'.padEnd(length, 'a')}\n`;
+    expect(await read(withLineOf(1_000_000))).toHaveLength(2);
+    await expect(read(withLineOf(1_000_001))).rejects.toThrow(/line 3 of .* is longer/);
   });
 
   test('an endless line on standard input is refused', async () => {

@@ -1,34 +1,52 @@
-// Which fields give a request's time, id and cost.
+// Which lines count, and which fields give a request's time, id and cost.
 
 import { Failure, MISUSED } from '../failure';
 import { quoted } from '../output/text';
-import { type Field, type Format, Unreadable } from './formats/format';
-import { looksLikeTime } from './time';
+import { type Client, findClient } from './client';
+import { doubtsAbout } from './doubts';
+import type { Field, Sample } from './formats/format';
+import { bareName, ownName } from './names';
+import { findRequestRule, MESSAGE_NAME, type RequestRule } from './requests';
+import type { TimeOptions } from './time';
+import { findTimeColumns } from './time-columns';
+import { findPeriods, findTotals, type Totals } from './totals';
+import { type Condition, conditionsOn, fieldsCalled, matcher } from './where';
 
-export interface ColumnOptions {
+export interface ColumnOptions extends TimeOptions {
   readonly time?: string[];
   readonly id?: string[];
   readonly cost?: string[];
+  readonly where?: Condition[];
 }
 
-export type Columns = Record<keyof ColumnOptions, Field<unknown>[]>;
+export interface Columns {
+  readonly time: Field[];
+  readonly id: Field[];
+  readonly cost: Field[];
+  /** Found whether or not it is the id. */
+  readonly client: Client | undefined;
+  readonly totals: Totals | undefined;
+  readonly requestRule: RequestRule | undefined;
+  readonly doubts: string[];
+  isPicked(row: unknown): boolean;
+}
 
-const TIME_NAME = /^(time|timestamp|ts|date|datetime|timelocal|timeiso8601|eventtime)(utc|ms)?$/;
-const HINT_OF_TIME = /time|date|epoch|created|start|[_ ]at$|^t$|^\d+$/i;
 const NAMES_TO_LIST = 40;
+const NO_ID = 'none';
 
-/** A name without its case, spaces and punctuation. */
-const bareName = (name: string) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
-
-export const isTimeName = (name: string) => TIME_NAME.test(bareName(name));
-
-export function namedIn({ time = [], id = [], cost = [] }: ColumnOptions): (name: string) => boolean {
-  const names = [...time, ...id, ...cost].flatMap((text) => [text, ...text.split(',')]).map(bareName);
+export function namedIn({
+  time = [],
+  id = [],
+  cost = [],
+  where = [],
+}: ColumnOptions): (name: string) => boolean {
+  const texts = [...time, ...id, ...cost, ...where.map(({ column }) => column)];
+  const names = texts.flatMap((text) => [text, ...text.split(',')]).map(bareName);
   // Ignore numbers: they name the columns of a table with no header, and may also be values.
   return (name) => /\D/.test(bareName(name)) && names.includes(bareName(name));
 }
 
-function listed(fields: readonly Field<unknown>[]): string {
+function listed(fields: readonly Field[]): string {
   if (fields.length === 0) return 'no columns';
   const names = fields.slice(0, NAMES_TO_LIST).map(({ name }) => quoted(name));
   return (
@@ -36,12 +54,11 @@ function listed(fields: readonly Field<unknown>[]): string {
   );
 }
 
-function findFields(file: string, fields: Format['fields'], option: string, text: string): Field<unknown>[] {
-  const exact = fields.filter(({ name }) => name === text.trim());
-  if (exact.length === 0 && text.includes(',')) {
+function findFields(file: string, fields: readonly Field[], option: string, text: string): Field[] {
+  if (text.includes(',') && !fields.some(({ name }) => name === text.trim())) {
     return text.split(',').flatMap((part) => findFields(file, fields, option, part));
   }
-  const found = exact.length > 0 ? exact : fields.filter(({ name }) => bareName(name) === bareName(text));
+  const found = fieldsCalled(fields, text);
   if (found.length === 1) return found;
   const problem = found.length === 0 ? 'no column' : `${found.length} columns called`;
   throw new Failure(
@@ -50,46 +67,74 @@ function findFields(file: string, fields: Format['fields'], option: string, text
   );
 }
 
-function detectTimeFields(file: string, format: Format, sample: readonly string[]): Field<unknown>[] {
-  const rows: unknown[] = [];
-  const parser = format.parser((row) => row instanceof Unreadable || rows.push(row));
-  for (const [index, line] of sample.entries()) parser.push(line, index + 1);
-  parser.end?.();
-  const timed = format.fields.filter((field) => {
-    const values = rows.map(field.read).filter(Boolean);
-    return values.length > 0 && 2 * values.filter(looksLikeTime).length >= values.length;
-  });
-  const named = format.fields.filter(({ name }) => isTimeName(name));
-  const both = named.filter((field) => timed.includes(field));
-  if (both.length === 1) return both;
-  const dateAndTime = ['date', 'time'].flatMap((part) => named.filter(({ name }) => bareName(name) === part));
-  if (both.length === 0 && dateAndTime.length === 2) return dateAndTime;
-
-  const possible = [...new Set([...named, ...timed])];
-  if (possible.length === 1) {
-    const [{ name, read }] = possible;
-    // A column of large numbers may as well hold ids or sizes.
-    const isNumbers = rows.some((row) => /^\d+$/.test(read(row)));
-    if (named.length === 1 || !isNumbers || HINT_OF_TIME.test(name)) return possible;
-  }
+function defaultTime(file: string, sample: Sample, options: TimeOptions): Field[] {
+  const { chosen, possible } = findTimeColumns(sample);
+  if (chosen) return chosen;
+  const periods = findPeriods(sample, options);
+  if (periods) return [periods.start];
+  const { fields, holds } = sample.format;
+  const advice =
+    holds === 'requests'
+      ? 'Save the log with them, as docker logs -t and journalctl -o short-iso do, or name a column with --time.'
+      : 'Name one with --time.';
   const problem =
     possible.length > 0
       ? `${file} may have its times in ${listed(possible)}. Choose with --time.`
-      : `found no column of times in ${file}. Name one with --time. It has ${listed(format.fields)}.`;
+      : `found no column of times in ${file}. ${advice} It has ${listed(fields)}.`;
   throw new Failure(problem, MISUSED);
 }
 
-export function chooseColumns(
-  file: string,
-  format: Format,
-  sample: readonly string[],
-  options: ColumnOptions,
-): Columns {
-  const find = (option: string, texts: readonly string[] = []) =>
-    texts.flatMap((text) => findFields(file, format.fields, option, text));
+/** The options overrule a logger's habits if they pick a message, or need fields that only other lines have. */
+function requestRuleFor(sample: Sample, options: ColumnOptions): RequestRule | undefined {
+  const { fields } = sample.format;
+  const rule = findRequestRule(sample);
+  const picked = [...conditionsOn(fields, options.where).keys()];
+  if (!rule || picked.some((field) => MESSAGE_NAME.test(ownName(field)))) return undefined;
+  const isNamed = namedIn(options);
+  const needed = fields.filter((field) => isNamed(field.name) && sample.rows.some(field.read));
+  const requests = sample.rows.filter(rule.isRequest);
+  return needed.every((field) => requests.some(field.read)) ? rule : undefined;
+}
+
+/** The lines that a test picks may all come after the sample. The others are then the best guide. */
+function narrowed(sample: Sample, test: (row: unknown) => boolean): Sample {
+  const rows = sample.rows.filter(test);
+  return rows.length > 0 ? { ...sample, rows } : sample;
+}
+
+export function chooseColumns(file: string, whole: Sample, options: ColumnOptions): Columns {
+  const { fields, holds, wrappers } = whole.format;
+  const find = (option: string, texts: readonly string[] = [], among = fields) =>
+    texts.flatMap((text) => findFields(file, among, option, text));
+
+  const whereColumns = options.where?.map(({ column }) => column);
+  find('--where', whereColumns);
+  const isPicked = matcher(conditionsOn(fields, options.where));
+  const picked = narrowed(whole, isPicked);
+  const requestRule = requestRuleFor(picked, options);
+  const sample = requestRule ? narrowed(picked, requestRule.isRequest) : picked;
+
+  const time = options.time ? find('--time', options.time) : defaultTime(file, sample, options);
+  const client = findClient(sample);
+  const isLog = holds === 'requests' || wrappers !== undefined || findRequestRule(picked) !== undefined;
+  const isFree = (name: string) => fieldsCalled(fields, name).length === 0;
+  let id: Field[] = client && isLog ? [client] : [];
+  if (options.id?.join() === NO_ID && isFree(NO_ID)) id = [];
+  else if (options.id)
+    id = find('--id', options.id, client && isFree(client.name) ? [...fields, client] : fields);
+  const cost = find('--cost', options.cost);
+
+  const counted = narrowed(sample, (row) =>
+    [...id, ...cost].every((field) => field === client || field.read(row)),
+  );
   return {
-    time: options.time ? find('--time', options.time) : detectTimeFields(file, format, sample),
-    id: find('--id', options.id ?? (format.defaultId ? [format.defaultId] : [])),
-    cost: find('--cost', options.cost),
+    time,
+    id,
+    cost,
+    client,
+    totals: findTotals(sample, time, options),
+    requestRule,
+    doubts: doubtsAbout(counted, requestRule),
+    isPicked,
   };
 }

@@ -3,7 +3,8 @@
 import { DAY, MINUTE } from '../amounts';
 import { type Column, table } from '../output/table';
 import { counted, escaped, exactSpan, grouped, percent, shortened } from '../output/text';
-import type { Input, Skips } from './read';
+import type { Input } from './input';
+import type { Skips } from './read';
 import type { Report } from './report';
 
 type Window = Report['windows'][number];
@@ -27,15 +28,38 @@ export function describeSkipped({ skipped, firstSkipped }: Skips): string | unde
   return `Skipped ${counted(skipped, 'unreadable line')}. ${where}: ${reason}.\n  ${escaped(text)}`;
 }
 
-function describeInput({ format, time, id, cost, titleLines, assumedUtc }: Input): string {
+function describeId({ id, proxyId, unusedAddress }: Input): string {
+  if (id.length === 0)
+    return `all as one id (${unusedAddress ? `--id ${unusedAddress} counts by address` : 'see --id'})`;
+  return `id from ${id.join(' and ')}${proxyId ? ` (or ${proxyId} where it has none; --id ${proxyId} counts by proxy)` : ''}`;
+}
+
+function describeInput(input: Input): string {
+  const { format, wrappers, time, cost, titleLines, assumedUtc } = input;
   const parts = [
     `time from ${time.join(' and ')}${assumedUtc ? ' (no zone, so UTC)' : ''}`,
-    id.length > 0 ? `id from ${id.join(' and ')}` : 'all as one id (see --id)',
+    describeId(input),
     cost.length > 0 && `cost from ${cost.join(' + ')}`,
     titleLines > 0 && `${counted(titleLines, 'line')} above the header left out`,
   ];
-  return escaped(`Read as ${format}: ${parts.filter(Boolean).join(', ')}.`);
+  const layers = [format, ...wrappers.toReversed()].join(' inside ');
+  return escaped(`Read as ${layers}: ${parts.filter(Boolean).join(', ')}.`);
 }
+
+export function describeLeftOut(inputs: readonly Input[]): string | undefined {
+  const leftOut = inputs.reduce((sum, input) => sum + input.leftOut, 0);
+  if (leftOut === 0) return undefined;
+  const rules = [...new Set(inputs.flatMap(({ requestLines }) => requestLines ?? []))];
+  return rules.length > 0
+    ? escaped(
+        `Left out ${counted(leftOut, 'line')}. Requests are the lines with ${rules.join(', or ')} (see --where).`,
+      )
+    : `Left out ${counted(leftOut, 'line')} that --where does not pick.`;
+}
+
+export const warningsOf = (inputs: readonly Input[]) => [
+  ...new Set(inputs.flatMap(({ warnings }) => warnings.map(escaped))),
+];
 
 function outcome(report: Report): string {
   const { requests, denied, ids, deniedIds, cost, deniedCost } = report;
@@ -118,9 +142,13 @@ export function describeReport(report: Report): string {
   const reading = [
     `The traffic runs from ${moment(report.from)} to ${moment(report.to)} UTC.`,
     ...new Set(report.inputs.map(describeInput)),
+    describeLeftOut(report.inputs),
     coarseTimes(report),
     describeSkipped(report),
   ];
   const sections = [outcome(report), mostDenied(report), chart(report), peakUse(report), overshoot(report)];
-  return [...sections, reading.filter(Boolean).join('\n')].filter(Boolean).join('\n\n');
+  // Warnings come first, since they change what the figures mean.
+  return [...warningsOf(report.inputs), ...sections, reading.filter(Boolean).join('\n')]
+    .filter(Boolean)
+    .join('\n\n');
 }

@@ -2,7 +2,7 @@
 // text that each key was cut from.
 
 import { randomInt } from 'node:crypto';
-import { MAX_LINES, tooLarge } from './source';
+import { MAX_LINES, tooLarge } from './size';
 
 const MAX_BYTES = 500e6;
 const MAX_LOAD = 0.7;

@@ -1,5 +1,5 @@
 import { Ids } from './ids';
-import { MAX_LINES } from './source';
+import { MAX_LINES } from './size';
 
 /** Each id's requests as indexes into the traffic, by time, and in the input's order where times are equal. */
 export type ByIdAndTime = (id: number) => Uint32Array;

@@ -1,28 +1,22 @@
 // Finds a table's separator and its header, which may lie below a title.
 
-import { isTimeName } from '../columns';
+import { isTimeName } from '../names';
 import { looksLikeTime } from '../time';
 import { type Layout, splitter } from './csv';
 import { isBlank } from './format';
+import { bestFirst, type Scored } from './scores';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const LINES_TO_SEARCH = 200;
 /** As many as a spreadsheet has. */
 const MAX_COLUMNS = 16_384;
 
-interface Candidate extends Layout {
-  /** Compared from the left. */
-  readonly scores: readonly number[];
-}
+type Candidate = Layout & Scored;
 
 function usualWidth(rows: readonly string[][]): number {
   const counts = new Map<number, number>();
   for (const { length } of rows) if (length > 0) counts.set(length, (counts.get(length) ?? 0) + 1);
   return [...counts].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0]?.[0] ?? 0;
-}
-
-function bestFirst(a: Candidate, b: Candidate): number {
-  return a.scores.map((score, index) => b.scores[index] - score).find(Boolean) ?? 0;
 }
 
 function candidates(
@@ -39,7 +33,9 @@ function candidates(
         : [],
     );
   const width = usualWidth(rows);
-  const hasTime = rows.map((cells) => cells.some(looksLikeTime));
+  const hasTime = rows.map((cells) =>
+    cells.some((cell, index) => looksLikeTime(cell) || looksLikeTime(`${cell} ${cells[index + 1]}`)),
+  );
   const firstData = hasTime.findIndex((has, index) => has && rows[index].length === width);
 
   const found = rows.flatMap((names, index) => {

@@ -2,7 +2,7 @@
 // so that a stray quote spoils only its own line.
 
 import { type ParseResult, Parser } from 'papaparse';
-import { MAX_LINE_LENGTH } from '../source';
+import { MAX_LINE_LENGTH } from '../size';
 import { type Format, isBlank, type LineParser, type RowHandler, Unreadable } from './format';
 
 const CHUNK = { lines: 256, characters: 64_000 };
@@ -138,6 +138,7 @@ class CsvParser implements LineParser {
 export function csv(layout: Layout): Format<string[]> {
   return {
     name: 'CSV',
+    holds: 'table rows',
     titleLines: Math.max(0, layout.headerLine - 1),
     fields: layout.names.map((name, index) => ({
       name: name || String(index + 1),

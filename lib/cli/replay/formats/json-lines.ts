@@ -24,16 +24,19 @@ function parse(text: string): Row | Unreadable {
   }
 }
 
-export const isJsonLine = (line: string) => parse(line.trim()) !== NOT_AN_OBJECT;
-
 function valueAt(root: unknown, path: readonly string[]): unknown {
   let value = root;
   for (const key of path) value = isObject(value) ? value[key] : undefined;
   return value;
 }
 
+/** As Go's servers log a header. */
+const isListOfText = (value: unknown): value is string[] =>
+  Array.isArray(value) && typeof value[0] === 'string';
+
 function textOf(value: unknown): string {
   if (typeof value === 'string') return value.trim();
+  if (isListOfText(value)) return value.filter((item) => typeof item === 'string').join(', ');
   return typeof value === 'number' || typeof value === 'boolean' ? String(value) : '';
 }
 
@@ -60,8 +63,8 @@ export function jsonLines(sample: readonly string[]): Format<Row> {
   const paths = new Map<string, string[]>();
   const visit = (value: unknown, path: string[]) => {
     if (paths.size === MAX_FIELDS || path.length > MAX_DEPTH) return;
+    if (!isObject(value) || isListOfText(value)) paths.set(path.join('.'), path);
     if (isObject(value)) for (const key of Object.keys(value)) visit(value[key], [...path, key]);
-    else paths.set(path.join('.'), path);
   };
   for (const line of sample) {
     const row = parse(line.trim());
@@ -69,6 +72,7 @@ export function jsonLines(sample: readonly string[]): Format<Row> {
   }
   return {
     name: 'JSON Lines',
+    holds: 'events',
     fields: Array.from(paths.values(), fieldAt),
     parser: (onRow) => lineParser(parse, onRow),
   };

@@ -1,0 +1,61 @@
+// A request's client: the address that connected, or the one that it forwarded if it is a proxy.
+
+import { type Field, type Sample, valuesOf } from './formats/format';
+import { clientIfList, clientIn, isAddress, isPrivate } from './forwarded';
+import { FORWARDED, fieldsNamed } from './names';
+
+const CONNECTED = [
+  /^(req|request|httprequest|http|network|meta|metareq)?(clientip|clienthost|cip)$/,
+  /^client(addr|address)$/,
+  /remote(address|addr|ip|host)$|^(req|request|meta|metareq|context)?(ip|ipaddress|address)$/,
+  /(source|src|user|peer)(ip|address)$|clientip$/,
+];
+
+export class Client implements Field {
+  readonly name = 'client';
+  readonly connected: Field | undefined;
+  readonly forwarded: Field | undefined;
+  /** What the rows read so far were like. */
+  readonly seen = { forwarded: 0, direct: 0, distrusted: 0, hasPublicClient: false };
+  readonly #trustsPublicProxies: boolean;
+
+  constructor(connected: Field | undefined, forwarded: Field | undefined, rows: readonly unknown[]) {
+    this.connected = connected;
+    this.forwarded = forwarded;
+    // Behind a CDN, requests from public addresses have the header. Where few do, the clients wrote it themselves.
+    const fromPublic = rows.filter((row) => connected && !isPrivate(connected.read(row)));
+    this.#trustsPublicProxies =
+      2 * (forwarded ? valuesOf(forwarded, fromPublic).length : 0) >= fromPublic.length;
+  }
+
+  readonly read = (row: unknown): string => {
+    const peer = clientIfList(this.connected?.read(row) ?? '');
+    const list = this.forwarded?.read(row) ?? '';
+    let client = clientIn(list);
+    if (client !== '' && !this.#trusts(peer, list)) {
+      this.seen.distrusted++;
+      client = '';
+    }
+    if (client !== '') this.seen.forwarded++;
+    else if (peer !== '') this.seen.direct++;
+    client ||= peer;
+    this.seen.hasPublicClient ||= client !== '' && !isPrivate(client);
+    return client;
+  };
+
+  #trusts(peer: string, list: string): boolean {
+    return this.#trustsPublicProxies || isPrivate(peer) || list.endsWith(peer);
+  }
+}
+
+/** Undefined if the sample has no addresses. */
+export function findClient({ format: { fields, holds }, rows }: Sample): Client | undefined {
+  const hasAddresses = (field: Field) => valuesOf(field, rows).some((value) => isAddress(clientIn(value)));
+  const named = fieldsNamed(fields, ...CONNECTED);
+  // A server may log a host's name, or a socket's.
+  const connected =
+    named.find(hasAddresses) ?? named.find((field) => holds === 'requests' && rows.some(field.read));
+  const lists = fieldsNamed(fields, ...FORWARDED);
+  const forwarded = lists.find(hasAddresses);
+  return connected || forwarded ? new Client(connected, forwarded ?? lists.at(-1), rows) : undefined;
+}
