@@ -37,16 +37,13 @@ test.each(
   expect(await reading(logOf(lineOf))).toMatchObject({ ids: CLIENTS, id: ['forwarded'], warnings: [] });
 });
 
-test.each([
-  ' "-"',
-  ' "unknown"',
-  ' "10.1.0.3:80"',
-  ' 0.003 "203.0.113.4"',
-  ' server="203.0.113.4"',
-])('%s after the agent is no client', async (end) => {
-  const log = logOf((client) => accessLine(client, end));
-  expect(await reading(log)).toMatchObject({ ids: CLIENTS, id: ['address'], warnings: [] });
-});
+test.each([' "-"', ' "unknown"', ' "10.1.0.3:80"', ' 0.003 "203.0.113.4"', ' server="203.0.113.4"'])(
+  '%s after the agent is no client',
+  async (end) => {
+    const log = logOf((client) => accessLine(client, end));
+    expect(await reading(log)).toMatchObject({ ids: CLIENTS, id: ['address'], warnings: [] });
+  },
+);
 
 test('health checks keep their own address, even if they fill the sample', async () => {
   const checks = `${accessLine('10.1.0.2', ' "-"')}\n`.repeat(1200);

@@ -46,6 +46,8 @@ describe('CSV', () => {
     expect(await read(content, { id: ['3'], cost: ['4'], ...time })).toEqual(requests);
   });
 
+  test('a header alone is no requests', async () => expect(await read('start,end\n')).toEqual([]));
+
   test('without options it is one id, and several costs are added', async () => {
     expect(await read('ts,a,b\n1709643600,2,3')).toEqual([[0, '', 1]]);
     expect(await read('ts,a,b\n1709643600,2,3', { cost: ['a,b'] })).toEqual([[0, '', 5]]);

@@ -107,9 +107,12 @@ test.each([json({ ip: '192.0.2.1' }), '192.0.2.1 - GET /a HTTP/1.1 200 5 - 1.2 m
   async (line) => expect(await read(docker(line))).toEqual([[9, '192.0.2.1', 1]]),
 );
 
-test("a container's other output is not a request, however much there is", async () => {
+test.each([{}, { id: ['address'] }])("a container's other output is not a request (%j)", async (options) => {
   const lines = [...Array(200).fill('worker ready'), ...CLIENTS.map(LINES.Combined)];
-  expect(await read(lines.map(docker).join('\n'))).toMatchObject({ requests: REQUESTS, skipped: 200 });
+  expect(await read(lines.map(docker).join('\n'), options)).toMatchObject({
+    requests: REQUESTS,
+    skipped: 200,
+  });
 });
 
 test("Heroku's router is read, and not the app behind it", async () => {

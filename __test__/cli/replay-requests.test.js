@@ -36,6 +36,18 @@ test.each(Object.entries(LOGS))('each request that %s logs counts once', async (
   expect(await reading(log)).toMatchObject({ ids: CLIENTS, skipped: 0, warnings: [] });
 });
 
+test.each([
+  ['only errors have a status', [{ msg: 'in' }, { msg: 'in' }, { msg: 'in', err: { status: 500 } }]],
+  ['one was cut off', [{ status: 200 }, { status: 200 }, { status: 200 }, { status: null }]],
+])('every line is a request where %s', async (_, lines) => {
+  const log = jsonLines(lines.map((line) => ({ time: START, method: 'GET', ...line })));
+  expect(await read(log)).toHaveLength(lines.length);
+});
+
+test('a no-break space does not hide a request', async () => {
+  expect((await reading(LOGS.Fastify.replace('incoming ', 'incoming\xa0'))).ids).toEqual(CLIENTS);
+});
+
 test('the report says which lines it left out', async () => {
   const { stdout } = await command(['replay', '-l', '1/s'], { input: LOGS.Fastify });
   expect(stdout).toContain('Left out 5 lines. Requests are the lines with msg="incoming request"');
@@ -55,6 +67,11 @@ describe('where it cannot tell', () => {
   test('it says so first, and on standard error under --json', async () => {
     expect((await replay()).stdout).toMatch(/^Cannot tell which lines are requests.*--where msg="asked"/);
     expect((await replay('--json')).stderr).toContain('Cannot tell');
+  });
+
+  test('it says so of a log that looks like a table', async () => {
+    const { warnings } = await reading('2024-03-05 13:00:00 | INFO | up\n2024-03-05 13:00:01 | WARN | slow');
+    expect(warnings).toEqual([expect.stringContaining('Cannot tell')]);
   });
 
   test('--where settles it', async () => {

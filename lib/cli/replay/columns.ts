@@ -68,6 +68,8 @@ function findFields(file: string, fields: readonly Field[], option: string, text
 }
 
 function defaultTime(file: string, sample: Sample, options: TimeOptions): Field[] {
+  // A header alone is an empty input, and no reason to ask for --time.
+  if (sample.rows.length === 0) return [];
   const { chosen, possible } = findTimeColumns(sample);
   if (chosen) return chosen;
   const periods = findPeriods(sample, options);

@@ -7,6 +7,10 @@ import { MESSAGE_NAME, type RequestRule } from './requests';
 
 const REPLICA_NUMBER = /[-_.]\d+(\..*)?$/;
 const REQUEST_ID_NAME = /(req|request|correlation)id$/;
+const LEVEL = /^(trace|debug|info|warn|warning|error|fatal|critical)$/i;
+
+const cannotTell = (counted: string, example: string) =>
+  `Cannot tell which lines are requests, so ${counted} counts as one. Pick them with --where, as in --where ${example}.`;
 
 function commonest(values: readonly string[]): string[] {
   const counts = new Map<string, number>();
@@ -37,14 +41,21 @@ function severalLinesEach({ format, rows }: Sample, rule: RequestRule | undefine
   const isMixed = messages.length > 1;
   const isInDoubt = repeatsIds || (isMixed && rule?.evidence !== 'status');
   if (!isInDoubt) return undefined;
-  const example = isMixed ? `${message.name}=${quoted(messages[0])}` : 'FIELD=VALUE';
-  return (
-    `Cannot tell which lines are requests, so every line${rule ? ` with ${rule.description}` : ''} counts as one. ` +
-    `Pick them with --where, as in --where ${example}.`
-  );
+  const example = isMixed ? `${message.name}=${quoted(messages[0])}` : 'COLUMN=VALUE';
+  return cannotTell(rule ? `every line with ${rule.description}` : 'every line', example);
+}
+
+/** A program's log in columns passes for a table. */
+function hasLogLevels({ format, rows }: Sample): string | undefined {
+  const isLevels = (values: string[]) => values.length > 0 && values.every((value) => LEVEL.test(value));
+  const isLog =
+    format.holds === 'table rows' && format.fields.some((field) => isLevels(valuesOf(field, rows)));
+  return isLog ? cannotTell('every row', 'COLUMN=VALUE') : undefined;
 }
 
 /** Why the rows of `sample`, which are all taken as requests, may not be one request each. */
 export function doubtsAbout(sample: Sample, rule: RequestRule | undefined): string[] {
-  return [severalSources(sample), severalLinesEach(sample, rule)].filter((doubt) => doubt !== undefined);
+  return [severalSources(sample), severalLinesEach(sample, rule), hasLogLevels(sample)].filter(
+    (doubt) => doubt !== undefined,
+  );
 }

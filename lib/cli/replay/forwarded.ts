@@ -27,7 +27,10 @@ export function isAddressList(text: string): boolean {
  * it is the first. It is empty if the list has no address.
  */
 export function clientIn(list: string): string {
-  if (list === '' || isAddress(list)) return list;
+  if (list === '') return list;
+  const comma = list.indexOf(',');
+  const first = comma < 0 ? list : list.slice(0, comma);
+  if (isAddress(first) && (comma < 0 || !isPrivate(first))) return first;
   const addresses = list.split(BETWEEN_HOPS).filter(isAddress);
   return addresses.find((address) => !isPrivate(address)) ?? addresses[0] ?? '';
 }

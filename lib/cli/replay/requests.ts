@@ -26,17 +26,36 @@ const LOGGERS: Record<string, readonly Mark[]> = {
 export const MESSAGE_NAME = /^(msg|message|event|log)$/;
 const METHOD_NAME = /method$|^(verb|req|request|requestline)$/;
 const METHOD = /^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\b/i;
+const FIRST_ERROR_STATUS = 400;
 const STATUS_NAME = /status(code)?$|responsecode$/;
+
+/** Text that was copied from a web page may have no-break spaces. */
+const withPlainSpaces = (text: string) => text.replaceAll('\xa0', ' ');
 
 function loggerRule({ format, rows }: Sample, marks: readonly Mark[]): RequestRule | undefined {
   const tests = marks.map(([name, value]) => ({ field: fieldsNamed(format.fields, name)[0], value }));
   if (tests.some(({ field }) => !field)) return undefined;
   const isRequest = (row: unknown) =>
-    tests.every(({ field, value }) => (value ? field.read(row) === value : field.read(row) !== ''));
+    tests.every(({ field, value }) =>
+      value ? withPlainSpaces(field.read(row)) === value : field.read(row) !== '',
+    );
   const parts = tests.map(({ field, value }) => (value ? `${field.name}=${quoted(value)}` : field.name));
   return rows.some(isRequest)
     ? { description: parts.join(' and '), evidence: 'known logger', isRequest }
     : undefined;
+}
+
+/** The status field that sets a request's last line apart from its other lines, if there is one. */
+function endingStatus(fields: readonly Field[], rows: readonly unknown[]): Field | undefined {
+  const [best] = fieldsNamed(fields, STATUS_NAME)
+    .map((field) => ({ field, values: valuesOf(field, rows) }))
+    .sort((a, b) => b.values.length - a.values.length);
+  if (!best || best.values.length === rows.length) return best?.field;
+  if (best.values.every((status) => Number(status) >= FIRST_ERROR_STATUS)) return undefined;
+  // In a log with no messages, the odd line without a status is a request that was cut off.
+  const isOddLine =
+    best.values.length > (2 / 3) * rows.length && fieldsNamed(fields, MESSAGE_NAME).length === 0;
+  return isOddLine ? undefined : best.field;
 }
 
 /** Lines with a method are about a request. If some have a status too, those are the ones that end it. */
@@ -45,11 +64,7 @@ function generalRule({ format, rows }: Sample): RequestRule | undefined {
     valuesOf(field, rows).some((value) => METHOD.test(value)),
   );
   if (!method) return undefined;
-  const withMethod = rows.filter(method.read);
-  const countOf = (field: Field) => valuesOf(field, withMethod).length;
-  const [status] = fieldsNamed(format.fields, STATUS_NAME)
-    .filter(countOf)
-    .sort((a, b) => countOf(b) - countOf(a));
+  const status = endingStatus(format.fields, rows.filter(method.read));
   const fields = status ? [method, status] : [method];
   return {
     description: fields.map(({ name }) => name).join(' and '),

@@ -42,14 +42,15 @@ function ranked(sample: Sample, lineCount: number, options: FormatOptions) {
   const isNamed = namedIn(options);
   const requests = requestsIn(sample);
   const client = findClient({ ...sample, rows: requests });
+  const isCommon = sample.rows.length >= MIN_MATCHING_SHARE * lineCount;
   const scores = [
-    Number(sample.rows.length >= MIN_MATCHING_SHARE * lineCount),
-    new Set(sample.format.fields.map(({ name }) => name).filter(isNamed)).size,
+    sample.format.fields.filter(({ name }) => isNamed(name)).length,
+    Number(isCommon),
     client ? valuesOf(client, requests).filter((address) => !isPrivate(address)).length : 0,
     requests.length,
     sample.rows.length,
   ];
-  return { sample, scores, fits: scores[0] === 1 || requests.length > 0 };
+  return { sample, scores, fits: isCommon || requests.length > 0 };
 }
 
 function wrapperOf({ format }: Sample, options: FormatOptions): Wrapper | undefined {
@@ -81,7 +82,7 @@ function bestFit(lines: readonly string[], options: FormatOptions, depth = 0): S
     .flatMap((outer) => unwrapped(outer, options, depth) ?? [])
     .map((format) => sampleOf(format, lines));
   // Docker logs whatever a container prints, so its own lines are not requests unless the options say so.
-  const isExplained = options.id || options.where;
+  const isExplained = inWrappers.length === 0 && (options.id || options.where);
   const usable = options.pattern
     ? samplesOf([options.pattern])
     : bare.filter((sample) => isExplained || wrapperOf(sample, options)?.name !== DOCKER);

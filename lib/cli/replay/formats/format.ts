@@ -48,6 +48,9 @@ export interface Sample {
   readonly rows: readonly unknown[];
 }
 
+/** The source of a pattern for the text between two quotes, in which a backslash escapes. */
+export const IN_QUOTES = String.raw`[^"\\]*(?:\\.[^"\\]*)*`;
+
 export const isBlank = (line: string) => line.trim() === '';
 
 /** Servers write a dash for a value that they do not have. */

@@ -1,27 +1,36 @@
-// Lines of key=value pairs.
+// Lines of key=value pairs. A field looks for its own pair, which is much quicker than splitting the whole line.
 
-import { type Format, lineParser, Unreadable } from './format';
+import { type Field, type Format, IN_QUOTES, lineParser, Unreadable } from './format';
 
-type Pairs = Map<string, string>;
-
-const MAX_FIELDS = 10_000;
-const PAIR = /(?:^|\s)([\w.@#-]+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|(\S*))/g;
-const STARTS_WITH_KEY = /^[\w.@#-]+=/;
+const MAX_FIELDS = 1000;
+const KEY = String.raw`[\w.@#-]+`;
+const VALUE = String.raw`(?:"(${IN_QUOTES})"|(\S*))`;
+const PAIRS = new RegExp(String.raw`(?:^|\s)(${KEY})=${VALUE}`, 'g');
+const STARTS_WITH_TWO_PAIRS = new RegExp(String.raw`^${KEY}=${VALUE}\s+${KEY}=`);
 const NOT_PAIRS = new Unreadable('it is not made of key=value pairs');
 
-function parse(line: string): Pairs | Unreadable {
-  if (!STARTS_WITH_KEY.test(line)) return NOT_PAIRS;
-  const pairs: Pairs = new Map();
-  for (let pair = PAIR.exec(line); pair; pair = PAIR.exec(line)) pairs.set(pair[1], pair[2] ?? pair[3]);
-  return pairs.size > 1 ? pairs : NOT_PAIRS;
+const parse = (line: string) => (STARTS_WITH_TWO_PAIRS.test(line) ? line : NOT_PAIRS);
+
+function fieldOf(name: string): Field<string> {
+  // Earlier values are stepped over whole, since one in quotes may hold what looks like a pair.
+  const earlier = String.raw`(?:[^\s"]+(?:"${IN_QUOTES}")?\s+)*?`;
+  const pair = new RegExp(`^${earlier}${name.replaceAll('.', '\\.')}=${VALUE}`);
+  return {
+    name,
+    read(line) {
+      const match = pair.exec(line);
+      return match?.[1] ?? match?.[2] ?? '';
+    },
+  };
 }
 
-export function logfmt(sample: readonly string[]): Format<Pairs> {
-  const keys = new Set(sample.map(parse).flatMap((pairs) => (pairs instanceof Map ? [...pairs.keys()] : [])));
+export function logfmt(sample: readonly string[]): Format<string> {
+  const lines = sample.filter((line) => parse(line) === line);
+  const keys = new Set(lines.flatMap((line) => Array.from(line.matchAll(PAIRS), ([, key]) => key)));
   return {
     name: 'logfmt',
     holds: 'events',
-    fields: [...keys].slice(0, MAX_FIELDS).map((name) => ({ name, read: (pairs) => pairs.get(name) ?? '' })),
+    fields: [...keys].slice(0, MAX_FIELDS).map(fieldOf),
     parser: (onRow) => lineParser(parse, onRow),
   };
 }

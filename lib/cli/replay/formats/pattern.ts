@@ -8,7 +8,8 @@ type Groups = Partial<Record<string, string>>;
 /** Balancers log the whole URL. */
 const PATH = /^\S+ (?:https?:\/\/[^/\s]*)?([^?\s]*)/;
 
-const lastHop = (hops = '') => given(hops.slice(hops.lastIndexOf(',') + 1).trim());
+const lastHop = (hops = '') =>
+  given(hops.includes(',') ? hops.slice(hops.lastIndexOf(',') + 1).trim() : hops);
 
 function fieldsOfGroup(name: string, rows: readonly Groups[]): Field<Groups>[] {
   switch (name) {

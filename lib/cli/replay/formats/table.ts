@@ -1,6 +1,6 @@
 // Every format of line that replay reads, and everything that may be wrapped round one.
 
-import type { Format } from './format';
+import { type Format, IN_QUOTES } from './format';
 import { jsonLines } from './json-lines';
 import { logfmt } from './logfmt';
 import { patternFormat } from './pattern';
@@ -14,7 +14,6 @@ export interface LineFormat {
 }
 
 const { raw } = String;
-const IN_QUOTES = raw`[^"\\]*(?:\\.[^"\\]*)*`;
 const HOPS = raw`[^\s,"]+(?:, ?[^\s,"]+){0,30}`;
 const ISO_TIME = raw`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?`;
 const quotedAs = (name: string) => `"(?<${name}>${IN_QUOTES})"`;
