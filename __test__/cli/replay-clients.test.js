@@ -30,6 +30,7 @@ test.each(
     'in quotes at the start': (client) => accessLine(`"${client}, 10.1.0.2"`),
     'before the address': (client) => accessLine(`${client} 10.1.0.2`),
     'as a list before the address': (client) => accessLine(`${client}, 203.0.113.4 10.1.0.2`),
+    'in brackets after the address': (client) => accessLine(`10.1.0.2 (${client}, 10.1.0.4)`),
     'after a virtual host': (client) => accessLine(`a.test:443 ${client}, 10.1.0.2`),
     'from a socket': (client) => accessLine('unix:', ` "${client}"`),
   }),
@@ -45,10 +46,14 @@ test.each([' "-"', ' "unknown"', ' "10.1.0.3:80"', ' 0.003 "203.0.113.4"', ' ser
   },
 );
 
-test('health checks keep their own address, even if they fill the sample', async () => {
-  const checks = `${accessLine('10.1.0.2', ' "-"')}\n`.repeat(1200);
-  const { ids } = await reading(checks + logOf((client) => accessLine('10.1.0.2', ` "${client}"`)));
-  expect([...new Set(ids)]).toEqual(['10.1.0.2', ...CLIENTS]);
+test.each([
+  ['10.1.0.2', '', 1200],
+  ['10.1.0.2', ' 0.003', 1200],
+  ['203.0.113.4', '', 20],
+])('health checks from %s keep that address (%j, %d)', async (proxy, before, count) => {
+  const lineOf = (client) => accessLine(proxy, `${before} "${client}"`);
+  const { ids } = await reading(`${lineOf('-')}\n`.repeat(count) + logOf(lineOf));
+  expect([...new Set(ids)]).toEqual([proxy, ...CLIENTS]);
 });
 
 test('a header that only a few public clients send is not believed', async () => {

@@ -127,6 +127,7 @@ test.each([
   ['Mar 5 13:00:00 host app: GET /', {}, /known format.*--help.*--pattern/s],
   ['2024-03-05 13:00:00,123 INFO started\n2024-03-05 13:00:01,456 INFO ready', {}, 'known format'],
   ['{"log":"ready\\n","stream":"stdout","time":"2024-03-05T13:00:00Z"}', {}, 'known format'],
+  ['2024/03/05 13:00:00 [error] no file, client: 192.0.2.1\n'.repeat(2), {}, 'known format'],
   ['GET /items 200 5 - 1.5 ms', {}, 'docker logs -t'],
   ['time,user\n1709643600,ada', { where: [{ column: 'key', value: 'a' }] }, 'no column "key" for --where'],
   ['{\n"time":1709643600\n}', {}, 'jq -c .'],

@@ -157,6 +157,10 @@ describe('totals', () => {
     expect(await reading(content)).toMatchObject({ requests: { length: 2 }, totals: null });
   });
 
+  test('one row can be a total', async () => {
+    expect(await reading(`time,requests\n${at(1)},2`)).toMatchObject({ requests: { length: 2 }, warnings });
+  });
+
   test('too many are refused', () =>
     expect(read(table.replace('3.0', '20000001'))).rejects.toThrow('more than 20,000,000 requests'));
 });

@@ -11,6 +11,14 @@ const CONNECTED = [
   /(source|src|user|peer)(ip|address)$|clientip$/,
 ];
 
+/** Behind a CDN, most public addresses or their requests have the header. Where few do, the clients wrote it. */
+function isBehindPublicProxies(connected: Field, forwarded: Field, rows: readonly unknown[]): boolean {
+  const fromPublic = rows.filter((row) => !isPrivate(connected.read(row)));
+  const withHeader = fromPublic.filter(forwarded.read);
+  const addressesIn = (some: unknown[]) => new Set(some.map(connected.read)).size;
+  return 2 * withHeader.length >= fromPublic.length || 2 * addressesIn(withHeader) > addressesIn(fromPublic);
+}
+
 export class Client implements Field {
   readonly name = 'client';
   readonly connected: Field | undefined;
@@ -22,10 +30,7 @@ export class Client implements Field {
   constructor(connected: Field | undefined, forwarded: Field | undefined, rows: readonly unknown[]) {
     this.connected = connected;
     this.forwarded = forwarded;
-    // Behind a CDN, requests from public addresses have the header. Where few do, the clients wrote it themselves.
-    const fromPublic = rows.filter((row) => connected && !isPrivate(connected.read(row)));
-    this.#trustsPublicProxies =
-      2 * (forwarded ? valuesOf(forwarded, fromPublic).length : 0) >= fromPublic.length;
+    this.#trustsPublicProxies = !connected || !forwarded || isBehindPublicProxies(connected, forwarded, rows);
   }
 
   readonly read = (row: unknown): string => {

@@ -1,6 +1,6 @@
 // Tables whose rows are totals for a period, as billing and monitoring exports are.
 
-import { MINUTE, SECOND } from '../amounts';
+import { DAY, HOUR, MINUTE, SECOND } from '../amounts';
 import { type Field, type Sample, valuesOf } from './formats/format';
 import { fieldsNamed } from './names';
 import { type TimeOptions, TimeReader } from './time';
@@ -58,6 +58,8 @@ export function findTotals(sample: Sample, time: readonly Field[], options: Time
   const areWhole = (unit: number) => times.every((ms) => ms % unit === 0);
   if (times.length === 0 || !areWhole(SECOND)) return undefined;
   const stepMs = times.reduce((step, ms) => commonDivisor(step, Math.abs(ms - times[0])), 0);
-  const count = countIn(REQUESTS, REQUEST_COUNT) ?? (areWhole(MINUTE) ? countIn(COUNT) : undefined);
-  return count && stepMs > 0 ? { count, periodMs: stepMs } : undefined;
+  const count =
+    countIn(REQUESTS, REQUEST_COUNT) ?? (stepMs > 0 && areWhole(MINUTE) ? countIn(COUNT) : undefined);
+  // Where all rows have one time, how round it is hints at the period.
+  return count && { count, periodMs: stepMs || ([DAY, HOUR, MINUTE].find(areWhole) ?? SECOND) };
 }

@@ -27,6 +27,7 @@ const MESSAGE = /^(log|message|msg|textpayload)$/;
 /** Four NULs, since a text file may have a stray one. */
 const NOT_TEXT = /(?:\0[^\0]*){4}/;
 const UTF_16 = /^\ufffd\ufffd(?:.\0|\0.)|^(?:[ -~]\0){4}|^(?:\0[ -~]){4}/s;
+const TIME_OF_DAY = /\d\d:\d\d:\d\d/;
 const JSON_DOCUMENT = /^(?:\[\s*(?:$|\{)|\{$)/;
 /** Python and Java put a comma before the milliseconds, which would pass for a table's separator. */
 const COMMA_IN_TIME = /^[\d-]{10} [\d:]{8},\d{3} +[^\d\s]/;
@@ -94,7 +95,8 @@ function bestFit(lines: readonly string[], options: FormatOptions, depth = 0): S
 
 function tableIn(sample: readonly string[], options: FormatOptions): Format | undefined {
   const layout = findLayout(sample, namedIn(options));
-  if (!layout) return undefined;
+  // A header has no time of day. Such a line is from a log that happens to have commas or bars.
+  if (!layout || layout.names.some((name) => TIME_OF_DAY.test(name))) return undefined;
   const table = csv(layout);
   return unwrapped(sampleOf(table, sample), options, 0) ?? table;
 }

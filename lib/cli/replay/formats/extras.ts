@@ -59,8 +59,8 @@ export function forwardedAmong<Row>(
     const clients = values.filter(isAddressList).map(clientIn);
     if (clients.length < MIN_ADDRESS_SHARE * values.length) return [];
     const variety = new Set(clients).size;
-    // nginx's stock format has the list first. It may be empty in the sample, and filled further on.
-    const isExpected = name === 'extra1' || label !== undefined;
+    // nginx's stock format has the list first. An extra that is empty in the sample may be filled further on.
+    const isExpected = name === 'extra1' || label !== undefined || (name !== 'host' && values.length === 0);
     const isServer = (client: string) => PORT.test(client) && (isPrivate(client) || name === 'host');
     if (clients.some(isServer) || (!isExpected && variety < Math.max(1, Math.min(2, publicPeers)))) return [];
     return [{ field, variety }];

@@ -14,7 +14,7 @@ export interface LineFormat {
 }
 
 const { raw } = String;
-const HOPS = raw`[^\s,"]+(?:, ?[^\s,"]+){0,30}`;
+const HOPS = raw`[^\s,"()]+(?:, ?[^\s,"()]+){0,30}`;
 const ISO_TIME = raw`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?`;
 const quotedAs = (name: string) => `"(?<${name}>${IN_QUOTES})"`;
 
@@ -28,9 +28,9 @@ export const FORMATS: readonly LineFormat[] = [
   row(
     'access log',
     'Common and Combined: nginx, Apache, Traefik, morgan',
-    raw`^(?:"?(?<host>${HOPS})"? (?!- ))?"?(?=[^\s.:]*[.:]|localhost|unknown|-[ ,"])(?<hops>${HOPS})"?`,
+    raw`^(?:"?(?<host>${HOPS})"? (?!- ))?["(]?(?=[^\s.:]*[.:]|localhost|unknown|-[ ,])(?<hops>${HOPS})[")]?`,
     // A user's name may hold spaces, unless there is an ident before it.
-    raw` (?:-|\S+(?= \S+ \[)) (?<user>""|[^"]*?) \[(?<time>\d[^\]]{9,40})\] ${quotedAs('request')}`,
+    raw` (?:["(]?-[")]?|\S+(?= \S+ \[)) (?<user>""|[^"]*?) \[(?<time>\d[^\]]{9,40})\] ${quotedAs('request')}`,
     raw` (?<status>\d{3}|-) (?<bytes>\d+|-)(?: ${quotedAs('referer')} ${quotedAs('agent')})?(?<extras>.*)`,
   ),
   row(
@@ -54,7 +54,7 @@ export const FORMATS: readonly LineFormat[] = [
   ),
   row(
     'short morgan log',
-    "morgan's dev, short and tiny, behind a prefix that has the time",
+    "morgan's dev, short and tiny, behind a timestamp",
     raw`^(?:(?<address>\S+) (?<user>\S+) )?(?<request>[A-Z]+ /\S*)(?: HTTP/\S+)? (?<status>\d{3}|-) (?:\S+ - )?\S+ ms`,
   ),
   { name: 'W3C log', writtenBy: 'IIS, CloudFront and others with a #Fields line', open: w3c },
