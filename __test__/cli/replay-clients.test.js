@@ -56,6 +56,13 @@ test.each([
   expect([...new Set(ids)]).toEqual([proxy, ...CLIENTS]);
 });
 
+test.each([
+  ['before it', (client, at) => accessLine(`10.1.0.${at} ${client}`)],
+  ['forwarded by it', (client) => accessLine(client, ' "192.168.1.5"')],
+])('a public address is the client, not a private one %s', async (_, lineOf) => {
+  expect(await reading(logOf(lineOf))).toMatchObject({ ids: CLIENTS, id: ['address'], warnings: [] });
+});
+
 test('a header that only a few public clients send is not believed', async () => {
   const log = logOf((client, at) => accessLine(client, at === 0 ? ' "203.0.113.4"' : ' "-"'));
   expect(await reading(log)).toMatchObject({

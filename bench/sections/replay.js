@@ -23,12 +23,20 @@ function addressOf(client) {
     : `10.${a}.${b}.${c}`;
 }
 
+const combinedLine = (index, address = addressOf(clientOf(index))) =>
+  `${address} - - [05/Mar/2024:${timeOf(index).slice(11, 19)} +0000] ` +
+  `"GET /api/items/${index} HTTP/1.1" 200 512 "-" "Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/124.0"`;
+
 const FORMATS = {
-  'Combined log': {
+  'Combined log': { args: ['--limit', '100/min'], line: combinedLine },
+  'Combined log behind a proxy': {
+    args: ['--limit', '100/min'],
+    line: (index) => `${combinedLine(index, '172.16.0.2')} "${addressOf(clientOf(index))}"`,
+  },
+  'Combined log in Docker': {
     args: ['--limit', '100/min'],
     line: (index) =>
-      `${addressOf(clientOf(index))} - - [05/Mar/2024:${timeOf(index).slice(11, 19)} +0000] ` +
-      `"GET /api/items/${index} HTTP/1.1" 200 512 "-" "Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/124.0"`,
+      JSON.stringify({ log: `${combinedLine(index)}\n`, stream: 'stdout', time: timeOf(index) }),
   },
   'JSON Lines': {
     args: ['--limit', '100/min', '--id', 'req.key'],

@@ -37,6 +37,8 @@ export class Client implements Field {
     const peer = clientIfList(this.connected?.read(row) ?? '');
     const list = this.forwarded?.read(row) ?? '';
     let client = clientIn(list);
+    // A private address behind a public one is inside the client's own network.
+    if (client !== '' && peer !== '' && !isPrivate(peer) && isPrivate(client)) client = '';
     if (client !== '' && !this.#trusts(peer, list)) {
       this.seen.distrusted++;
       client = '';

@@ -34,7 +34,7 @@ function forwardedField(fields: readonly Field<Groups>[], rows: readonly Groups[
   const column = forwardedAmong(fields, rows);
   return {
     name: 'forwarded',
-    read: (row) => column?.read(row) || (row.hops?.includes(',') ? row.hops : ''),
+    read: (row) => (row.hops?.includes(',') ? row.hops : (column?.read(row) ?? '')),
   };
 }
 
