@@ -60,7 +60,9 @@ async function passesOn({ binary, open }, cwd, jestArgs) {
   // A file, since Node under Wine cannot write to a pipe of Linux's.
   const log = path.join(scratch, 'jest.log');
   const file = fs.openSync(log, 'w');
-  const passed = tryRun(program, args, {
+  const results = path.join(cwd, 'results.json');
+  fs.rmSync(results, { force: true });
+  const hasEndedWell = tryRun(program, [...args, '--json', '--outputFile=results.json'], {
     cwd,
     env: { ...env, TEST_PLATFORM: binary, TEST_LINUX_SIDE: linuxSide?.address },
     stdio: ['ignore', file, file],
@@ -70,7 +72,8 @@ async function passesOn({ binary, open }, cwd, jestArgs) {
   linuxSide?.stop();
   stop?.();
   fs.rmSync(scratch, { recursive: true, force: true });
-  return passed;
+  // Wine reports success for a program that was killed.
+  return hasEndedWell && fs.existsSync(results) && JSON.parse(fs.readFileSync(results)).success;
 }
 
 async function main() {

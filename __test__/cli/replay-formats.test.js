@@ -145,7 +145,7 @@ describe('W3C', () => {
 
 test.each([
   ['its help', async () => (await command(['replay', '--help'])).stdout],
-  ['its manual', () => readPage('docs/replay.md')],
+  ['its manual', () => readPage('docs/reference/replay.md')],
 ])('%s lists every format', async (_, textOf) => {
   const text = await textOf();
   expect([...FORMATS, ...PREFIXES].filter(({ name }) => !text.includes(name))).toEqual([]);

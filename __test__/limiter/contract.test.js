@@ -32,6 +32,7 @@ const STORES = {
   'iovalkey, from the wasm entry': onRedis(() => connect('iovalkey', server.url), WasmLimiter),
   'a node-redis pool': onRedis(() => openPool(server.url)),
 };
+if (process.platform === 'win32') delete STORES['a unix socket'];
 for (const library of LIBRARIES) {
   STORES[library] = onRedis(() => connect(library, server.url));
   STORES[`${library} on a cluster`] = onRedis(() => connectCluster(library, cluster));

@@ -1,6 +1,7 @@
 const { X509Certificate } = require('node:crypto');
 const fs = require('node:fs');
 const RateLimiter = require('sliding-limiter');
+const { serverPath } = require('../support/linux-side');
 const { inProcess } = require('../support/processes');
 const { startRedis } = require('../support/redis');
 const { open, strictRedis } = require('../support/stores');
@@ -145,6 +146,6 @@ test("a cluster that announces IP addresses may show the seed's name, and no oth
   await named.openssl(
     'x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -extfile leaf.ext -out other.crt',
   );
-  await primaries[1].client.config('SET', 'tls-cert-file', named.file('other.crt'));
+  await primaries[1].client.config('SET', 'tls-cert-file', serverPath(named.file('other.crt')));
   expect((await openTransport(redis).one(increment('a'))).message).toContain('not valid for name');
 });
