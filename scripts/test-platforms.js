@@ -5,6 +5,7 @@
 // The platform `here` is the Node that runs this, on any system. The others take Linux x64.
 
 const { spawn } = require('node:child_process');
+const { once } = require('node:events');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
@@ -13,7 +14,7 @@ const { parseArgs } = require('node:util');
 const nodes = require('./platforms/nodes');
 const { packEveryBinary } = require('./platforms/tarball');
 const { unpackTarball } = require('./platforms/tools');
-const { fail, installPackages, root, toolsFolder, tryRun } = require('./shell');
+const { fail, installPackages, root, toolsFolder } = require('./shell');
 const { provideOpenssl, provideRedis } = require('./toolchains');
 
 /** `binary` is how the name of the one that must load begins. */
@@ -51,29 +52,33 @@ async function startLinuxSide() {
   return fail('Could not start Node on Linux, which runs Redis for the tests on Windows.');
 }
 
-async function passesOn({ binary, open }, cwd, jestArgs) {
+async function passesOn(name, cwd, jestArgs) {
+  const { binary, open } = PLATFORMS[name];
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'sliding-platform-'));
   const { command, env, stop } = open(scratch);
   const linuxSide = binary.startsWith('win32') ? await startLinuxSide() : undefined;
-  const jest = path.relative(cwd, require.resolve('jest/bin/jest'));
-  const [program, ...args] = [...command, jest, '--config', '__test__/platforms/jest.config.js', ...jestArgs];
+  const [log, results] = ['log', 'json'].map((kind) => path.join(cwd, `${name}.${kind}`));
+  const [program, ...args] = [
+    ...command,
+    path.relative(cwd, require.resolve('jest/bin/jest')),
+    ...['--config', '__test__/platforms/jest.config.js', '--json', `--outputFile=${name}.json`, ...jestArgs],
+  ];
+  console.log(`Testing on ${name}, into ${path.relative(root, log)}`);
   // A file, since Node under Wine cannot write to a pipe of Linux's.
-  const log = path.join(scratch, 'jest.log');
   const file = fs.openSync(log, 'w');
-  const results = path.join(cwd, 'results.json');
-  fs.rmSync(results, { force: true });
-  const hasEndedWell = tryRun(program, [...args, '--json', '--outputFile=results.json'], {
+  const jest = spawn(program, args, {
     cwd,
     env: { ...env, TEST_PLATFORM: binary, TEST_LINUX_SIDE: linuxSide?.address },
     stdio: ['ignore', file, file],
   });
+  const [code] = await once(jest, 'exit');
   fs.closeSync(file);
-  console.log(fs.readFileSync(log, 'utf8'));
+  console.log(`\nOn ${name}:\n${fs.readFileSync(log, 'utf8')}`);
   linuxSide?.stop();
   stop?.();
   fs.rmSync(scratch, { recursive: true, force: true });
   // Wine reports success for a program that was killed.
-  return hasEndedWell && fs.existsSync(results) && JSON.parse(fs.readFileSync(results)).success;
+  return code === 0 && fs.existsSync(results) && require(results).success;
 }
 
 async function main() {
@@ -91,11 +96,12 @@ async function main() {
     provideOpenssl();
   }
   const folder = unpackWithTests(values.tarball ?? packEveryBinary());
-  const failed = [];
-  for (const name of chosen) {
-    console.log(`\nTesting on ${name}`);
-    if (!(await passesOn(PLATFORMS[name], folder, jestArgs))) failed.push(name);
+  const [waiting, failed] = [[...chosen], []];
+  async function testInTurn() {
+    for (let name = waiting.shift(); name; name = waiting.shift())
+      if (!(await passesOn(name, folder, jestArgs))) failed.push(name);
   }
+  await Promise.all(Array.from({ length: os.availableParallelism() }, testInTurn));
   if (failed.length > 0) fail(`Failed on ${failed.join(', ')}.`);
   console.log(`Passed on ${chosen.join(', ')}.`);
 }
