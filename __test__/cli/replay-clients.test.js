@@ -32,6 +32,8 @@ test.each(
     'as a list before the address': (client) => accessLine(`${client}, 203.0.113.4 10.1.0.2`),
     'in brackets after the address': (client) => accessLine(`10.1.0.2 (${client}, 10.1.0.4)`),
     'after a virtual host': (client) => accessLine(`a.test:443 ${client}, 10.1.0.2`),
+    'in place of the referer': (client) => accessLine('203.0.113.4').replace('"-"', `"${client}, 10.1.0.4"`),
+    'in place of the agent': (client) => accessLine('10.1.0.2').replace('curl/8.5', client),
     'from a socket': (client) => accessLine('unix:', ` "${client}"`),
   }),
 )('a forwarded address %s is the id', async (_, lineOf) => {
@@ -75,6 +77,23 @@ test('a log of only private addresses says that they may be proxies', async () =
   expect((await reading(accessLine('10.1.0.2'))).warnings).toEqual([
     expect.stringContaining('X-Forwarded-For'),
   ]);
+});
+
+test('so does a log in which a proxy replaced the header', async () => {
+  expect((await reading(accessLine('10.1.0.2', ' "10.1.0.9"'))).warnings).toEqual([
+    expect.stringContaining('pass X-Forwarded-For on'),
+  ]);
+});
+
+test('one address that every client seems to forward is in doubt', async () => {
+  expect((await reading(logOf((client) => accessLine(client, ' "203.0.113.4"')))).warnings).toEqual([
+    expect.stringContaining('--id address'),
+  ]);
+});
+
+test('an address as the odd referer is no client', async () => {
+  const log = logOf((client, at) => accessLine('10.1.0.2').replace('"-"', at === 0 ? `"${client}"` : '"-"'));
+  expect((await reading(log)).ids).toEqual(Array(3).fill('10.1.0.2'));
 });
 
 describe.each([

@@ -40,11 +40,15 @@ const LINES = {
       request: { remote_ip: '10.1.0.2', method: 'GET', uri: '/a', headers: { 'X-Forwarded-For': [client] } },
       status: 200,
     }),
+  "Caddy's console": (client, second) =>
+    `2024/03/05 13:00:0${second}.000\t\x1b[34mINFO\x1b[0m\thttp.log.access.log0\thandled request\t` +
+    json({ request: { remote_ip: client, method: 'GET' }, status: 200 }),
   "Traefik's JSON": (client, second) =>
     json({
       ClientAddr: '10.1.0.2:5121',
       ClientHost: client,
       DownstreamStatus: 200,
+      RequestCount: 41 + second,
       RequestMethod: 'GET',
       StartUTC: iso(second),
       time: iso(second),
@@ -106,6 +110,11 @@ test.each([json({ ip: '192.0.2.1' }), '192.0.2.1 - GET /a HTTP/1.1 200 5 - 1.2 m
   "a line with no time takes its wrapper's: %s",
   async (line) => expect(await read(docker(line))).toEqual([[9, '192.0.2.1', 1]]),
 );
+
+test('of two wrappers, the inner one gives the time', async () => {
+  const line = `${iso(9)} stdout F ${iso(1)} ${json({ ip: '192.0.2.1' })}`;
+  expect(await read(line)).toEqual([[1, '192.0.2.1', 1]]);
+});
 
 test.each([{}, { id: ['address'] }])("a container's other output is not a request (%j)", async (options) => {
   const lines = [...Array(200).fill('worker ready'), ...CLIENTS.map(LINES.Combined)];

@@ -26,6 +26,12 @@ const LOGS = {
     { request, status: 502, msg: 'connection refused' },
     { request, status: 502, msg: 'handled request' },
   ]),
+  "Caddy's console": CLIENTS.flatMap((ip) =>
+    ['http.log.error\tconnection refused', 'http.log.access\thandled request'].map(
+      (text) =>
+        `1.7096436001234567e+09\terror\t${text}\t${JSON.stringify({ request: { remote_ip: ip, method: 'GET' }, status: 502 })}`,
+    ),
+  ).join('\n'),
   'another logger': logOf(({ method, remoteAddress: ip }) => [
     { method, ip, msg: 'start' },
     { method, ip, status: 200, msg: `${method} took 4 ms` },
@@ -69,10 +75,15 @@ describe('where it cannot tell', () => {
     expect((await replay('--json')).stderr).toContain('Cannot tell');
   });
 
-  test('it says so of a log that looks like a table', async () => {
-    const { warnings } = await reading('2024-03-05 13:00:00 | INFO | up\n2024-03-05 13:00:01 | WARN | slow');
-    expect(warnings).toEqual([expect.stringContaining('Cannot tell')]);
-  });
+  test.each(['INFO', '\x1b[34mINFO\x1b[0m'])(
+    'it says so of a log that looks like a table (%j)',
+    async (level) => {
+      const { warnings } = await reading(
+        `2024-03-05 13:00:00 | ${level} | up\n2024-03-05 13:00:01 | WARN | slow`,
+      );
+      expect(warnings).toEqual([expect.stringContaining('Cannot tell')]);
+    },
+  );
 
   test('--where settles it', async () => {
     const { stdout, stderr } = await replay('--where', 'msg=asked', '--json');
@@ -152,6 +163,8 @@ describe('totals', () => {
 
   test.each([
     `time,count\n${at(0)},5\n${at(0) + 7},5`,
+    `time,ClientPort,RequestCount\n${at(0)},5121,41\n${at(0) + 7},5122,42`,
+    `time,request_id,requests\n${at(0)},a,41\n${at(0) + 7},b,42`,
     `time,start,end\n${at(0)},${at(0)},${at(0) + 2}\n${at(1)},${at(1) + 7},${at(2) + 7}`,
   ])('single requests are not totals: %j', async (content) => {
     expect(await reading(content)).toMatchObject({ requests: { length: 2 }, totals: null });

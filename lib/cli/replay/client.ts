@@ -19,12 +19,25 @@ function isBehindPublicProxies(connected: Field, forwarded: Field, rows: readonl
   return 2 * withHeader.length >= fromPublic.length || 2 * addressesIn(withHeader) > addressesIn(fromPublic);
 }
 
+/** Whether a series has more than one value. */
+class Variety {
+  isVaried = false;
+  #first: string | undefined;
+
+  add(value: string): void {
+    this.#first ??= value;
+    this.isVaried ||= value !== this.#first;
+  }
+}
+
 export class Client implements Field {
   readonly name = 'client';
   readonly connected: Field | undefined;
   readonly forwarded: Field | undefined;
   /** What the rows read so far were like. */
   readonly seen = { forwarded: 0, direct: 0, distrusted: 0, hasPublicClient: false };
+  readonly #proxies = new Variety();
+  readonly #forwardedClients = new Variety();
   readonly #trustsPublicProxies: boolean;
 
   constructor(connected: Field | undefined, forwarded: Field | undefined, rows: readonly unknown[]) {
@@ -45,10 +58,19 @@ export class Client implements Field {
     }
     if (client !== '') this.seen.forwarded++;
     else if (peer !== '') this.seen.direct++;
+    if (client !== '' && !this.#forwardedClients.isVaried) {
+      this.#forwardedClients.add(client);
+      if (!isPrivate(peer)) this.#proxies.add(peer);
+    }
     client ||= peer;
     this.seen.hasPublicClient ||= client !== '' && !isPrivate(client);
     return client;
   };
+
+  /** If so, the column may hold the server's own address, as nginx's $host can. */
+  get doAllForwardOneAddress(): boolean {
+    return this.#proxies.isVaried && !this.#forwardedClients.isVaried;
+  }
 
   #trusts(peer: string, list: string): boolean {
     return this.#trustsPublicProxies || isPrivate(peer) || list.endsWith(peer);

@@ -75,10 +75,12 @@ function defaultTime(file: string, sample: Sample, options: TimeOptions): Field[
   const periods = findPeriods(sample, options);
   if (periods) return [periods.start];
   const { fields, holds } = sample.format;
-  const advice =
-    holds === 'requests'
-      ? 'Save the log with them, as docker logs -t and journalctl -o short-iso do, or name a column with --time.'
-      : 'Name one with --time.';
+  const saveThem = 'with them, as docker logs -t and journalctl -o short-iso do';
+  const advice = {
+    requests: `Save the log ${saveThem}.`,
+    events: `Name one with --time, or save the log ${saveThem}.`,
+    'table rows': 'Name one with --time.',
+  }[holds];
   const problem =
     possible.length > 0
       ? `${file} may have its times in ${listed(possible)}. Choose with --time.`

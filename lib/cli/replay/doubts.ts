@@ -1,7 +1,7 @@
 // Signs that the lines taken as requests are not one request each.
 
 import { quoted } from '../output/text';
-import { given, type Sample, valuesOf } from './formats/format';
+import { given, plain, type Sample, valuesOf } from './formats/format';
 import { fieldsNamed } from './names';
 import { MESSAGE_NAME, type RequestRule } from './requests';
 
@@ -21,7 +21,7 @@ function commonest(values: readonly string[]): string[] {
 function severalSources({ format, rows }: Sample): string | undefined {
   for (const field of fieldsNamed(format.fields, /^(container|program)$/)) {
     const sources = commonest(valuesOf(field, rows));
-    if (field.isOfWrapper && new Set(sources.map((name) => name.replace(REPLICA_NUMBER, ''))).size > 1) {
+    if (field.layer && new Set(sources.map((name) => name.replace(REPLICA_NUMBER, ''))).size > 1) {
       return (
         `The requests come from more than one ${field.name}. If one passes requests to another, they count twice. ` +
         `Pick one with --where ${field.name}=${quoted(sources[0])}.`
@@ -47,7 +47,8 @@ function severalLinesEach({ format, rows }: Sample, rule: RequestRule | undefine
 
 /** A program's log in columns passes for a table. */
 function hasLogLevels({ format, rows }: Sample): string | undefined {
-  const isLevels = (values: string[]) => values.length > 0 && values.every((value) => LEVEL.test(value));
+  const isLevels = (values: string[]) =>
+    values.length > 0 && values.every((value) => LEVEL.test(plain(value)));
   const isLog =
     format.holds === 'table rows' && format.fields.some((field) => isLevels(valuesOf(field, rows)));
   return isLog ? cannotTell('every row', 'COLUMN=VALUE') : undefined;

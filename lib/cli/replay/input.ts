@@ -22,18 +22,25 @@ function sourcesOf({ connected, forwarded, seen }: Client) {
   return { main: connected, other: undefined };
 }
 
-function clientWarning({ seen, forwarded }: Client): string | undefined {
+function clientWarning({ seen, connected, forwarded, doAllForwardOneAddress }: Client): string | undefined {
   if (seen.distrusted > 0) {
     return (
       `The forwarded address was ignored in ${counted(seen.distrusted, 'request')} from a public address, since ` +
       `most have none and a client can forge it. --id ${forwarded?.name} uses it.`
     );
   }
-  if (seen.hasPublicClient || seen.forwarded > 0) return undefined;
-  return (
-    'Every address is private. If they are your proxies, the ids are not your clients: ' +
-    'log X-Forwarded-For, or replay the log of the proxy.'
-  );
+  if (doAllForwardOneAddress) {
+    return (
+      "Several public addresses all forwarded the same one, which may be the server's own. " +
+      `--id ${connected?.name} counts by the address that connected.`
+    );
+  }
+  if (seen.hasPublicClient) return undefined;
+  const remedy =
+    seen.forwarded > 0
+      ? 'have each proxy pass X-Forwarded-For on, or replay the log of the outermost one'
+      : 'log X-Forwarded-For, or replay the log of the proxy';
+  return `Every address is private. If they are your proxies, the ids are not your clients: ${remedy}.`;
 }
 
 function totalsWarning(columns: Columns): string | undefined {

@@ -19,7 +19,7 @@ type Mark = readonly [name: RegExp, value?: string];
 const LOGGERS: Record<string, readonly Mark[]> = {
   Fastify: [[/^(msg|message)$/, 'incoming request']],
   'pino-http': [[/^reqmethod$/], [/^responsetime$/]],
-  Caddy: [[/^msg$/, 'handled request']],
+  Caddy: [[/^(msg|event)$/, 'handled request']],
   Heroku: [[/^fwd$/], [/^method$/]],
 };
 

@@ -46,14 +46,14 @@ function timesAmong(fields: readonly Field[], rows: readonly unknown[]): TimeCol
     : { possible };
 }
 
-/** A line's own time comes before its wrapper's, unless it cannot be read. */
+/** The innermost time that can be read, since a wrapper's is that of a later moment. */
 export function findTimeColumns({ format: { fields }, rows }: Sample): TimeColumns {
-  const [own, outer] = [false, true].map((isOuter) =>
+  const layers = [...new Set([undefined, ...fields.map(({ layer }) => layer)])];
+  const found = layers.map((layer) =>
     timesAmong(
-      fields.filter(({ isOfWrapper = false }) => isOfWrapper === isOuter),
+      fields.filter((field) => field.layer === layer),
       rows,
     ),
   );
-  const isReadable = own.chosen && holdsTimes(joined(own.chosen), rows);
-  return !isReadable && outer.chosen ? outer : own;
+  return found.find(({ chosen }) => chosen && holdsTimes(joined(chosen), rows)) ?? found[0];
 }

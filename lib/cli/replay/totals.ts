@@ -17,6 +17,8 @@ const REQUESTS =
 const REQUEST_COUNT = /^(request|call|hit)count(sum)?$/;
 /** It could count anything, so it needs other signs of a total. */
 const COUNT = /^(doc)?count$/;
+/** Beside one of these, a count is a running number, as Traefik's RequestCount is. */
+const OF_ONE_REQUEST = /(client|remote)port$|(req|request)id$|^downstreamstatus$/;
 const START = /^(period|bucket|window|interval)?(start|from)(time|date)?$|^startingat$/;
 const END = /^(period|bucket|window|interval)?(end|to)(time|date)?$|^endingat$/;
 
@@ -53,6 +55,7 @@ export function findTotals(sample: Sample, time: readonly Field[], options: Time
   const countIn = (...names: RegExp[]) =>
     fieldsNamed(format.fields, ...names).find((field) => valuesOf(field, rows).some(isOverOne));
   if (periods) return { count: countIn(REQUESTS, REQUEST_COUNT, COUNT), periodMs: periods.periodMs };
+  if (fieldsNamed(format.fields, OF_ONE_REQUEST).some((field) => rows.some(field.read))) return undefined;
 
   const times = timesOf(joined(time), rows, options).filter(Number.isFinite);
   const areWhole = (unit: number) => times.every((ms) => ms % unit === 0);

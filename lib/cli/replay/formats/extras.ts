@@ -8,6 +8,9 @@ const MAX_EXTRAS = 40;
 const VALUE =
   /(?:([\w-]{1,40})=)?(?:"([^"\\]*(?:\\.[^"\\]*)*)"|\[([^\][]*)\](?![^\s|])|((?:[^\s,|]|, ?)+))|(?<=^|\|)(?=\|)/g;
 const FORWARDED_LABEL = /forward|fwd|xff|real|client|connecting/i;
+const SPARE_NAME = /^(host|extra\d+)$/;
+/** Any two quoted values after the size pass for these. */
+const HEADER_NAME = /^(referer|agent)$/;
 const PORT = /(?:\.\d+|\]):\d+$/;
 const MIN_ADDRESS_SHARE = 0.8;
 
@@ -54,8 +57,11 @@ export function forwardedAmong<Row>(
 
   const candidates = fields.flatMap((field) => {
     const { name, label } = field;
-    if (!/^(host|extra\d+)$/.test(name) || (label && !FORWARDED_LABEL.test(label))) return [];
+    const isHeader = HEADER_NAME.test(name);
+    if (!(isHeader || SPARE_NAME.test(name)) || (label && !FORWARDED_LABEL.test(label))) return [];
     const values = valuesOf(field, rows).filter((value) => value !== 'unknown');
+    // The odd client sends an address as its referer.
+    if (isHeader && 2 * values.length <= rows.length) return [];
     const clients = values.filter(isAddressList).map(clientIn);
     if (clients.length < MIN_ADDRESS_SHARE * values.length) return [];
     const variety = new Set(clients).size;

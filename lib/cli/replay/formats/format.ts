@@ -16,7 +16,8 @@ export interface Field<Row = unknown> {
   readonly name: string;
   /** Its name in its own format, if a wrapper has a field of that name too. */
   readonly ownName?: string;
-  readonly isOfWrapper?: boolean;
+  /** 1 if it belongs to the innermost wrapper, 2 for the next, and so on. The line's own fields have none. */
+  readonly layer?: number;
   /** Empty where the row has none. */
   read(row: Row): string;
   /** Like `read`, but keeps every digit of a long number. Only formats whose `read` may round have it. */

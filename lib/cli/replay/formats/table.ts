@@ -87,6 +87,11 @@ export const PREFIXES: readonly LineFormat[] = [
     raw`^(?:\d+ )?<\d+>1 (?<logged>\S+) \S+ (?<program>\S+) \S+ \S+ (?:(?:-|(?:\[[^\]]*\])+) )?(?<message>.*)`,
   ),
   row(
+    'zap console',
+    "Caddy's console format",
+    raw`^(?<logged>${ISO_TIME}|\d[\d.e+]+)\t(?<level>[A-Za-z]+)\t(?:[^\t]*\t){0,2}(?<event>[^\t]*)\t(?<message>\{.*)`,
+  ),
+  row(
     'timestamp',
     'docker logs -t, kubectl logs --timestamps',
     raw`^\[?(?<logged>${ISO_TIME})\]?:?\s(?<message>.*)`,

@@ -26,14 +26,15 @@ export function wrapped({ name, format: outer, message, isPicked }: Wrapper, inn
   const taken = new Set(outerFields.map((field) => field.name));
   const renamed = (field: Field) =>
     taken.has(field.name) ? { ownName: field.name, ...field, name: `${message.name}.${field.name}` } : field;
+  const wrappers = [name, ...(inner.wrappers ?? [])];
   const noMessage = new Unreadable(`it has no ${quoted(message.name)}`);
   return {
     name: inner.name,
     holds: inner.holds,
-    wrappers: [name, ...(inner.wrappers ?? [])],
+    wrappers,
     fields: [
       ...inner.fields.map((field) => fieldOf('inner', renamed(field))),
-      ...outerFields.map((field) => fieldOf('outer', { ...field, isOfWrapper: true })),
+      ...outerFields.map((field) => fieldOf('outer', { ...field, layer: wrappers.length })),
     ],
     parser(onRow) {
       let outerRow: unknown;
