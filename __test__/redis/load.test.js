@@ -289,3 +289,27 @@ test("a batch reads and writes each id's key once, whatever its calls cost", asy
     1, 1, 2,
   ]);
 });
+
+test.each([200, 1000])(
+  '%i callers that work between their calls let the event loop turn',
+  async (callers) => {
+    const limiter = open(1e9, 60, strictRedis(server.url));
+    await limiter.ready();
+    let [calls, callsAtTurn, mostInTurn] = [0, 0, 0];
+    const noteTurn = () => {
+      [mostInTurn, callsAtTurn] = [Math.max(mostInTurn, calls - callsAtTurn), calls];
+    };
+    const timer = setInterval(noteTurn, 1);
+    await atOnce(callers, async () => {
+      while (calls < 10_000) {
+        await limiter.consume('a');
+        calls++;
+        // Long enough that Redis has answered the next batch before this one's callers are done.
+        for (const start = performance.now(); performance.now() - start < 0.1; );
+      }
+    });
+    clearInterval(timer);
+    noteTurn();
+    expect(mostInTurn).toBeLessThan(3 * callers + 500);
+  },
+);

@@ -19,6 +19,7 @@ import type {
   Transport,
   TransportSettings,
 } from './transport';
+import { TurnKeeper } from './turn-keeper';
 
 // The numbers of `src/transport/report.rs` and `src/node/report.rs`.
 const [ANSWERED, DOWN, UP, CLUSTER, LOGIN_WANTED, CRASHED, DISCONNECTED, CONNECTED, REPLIED] = [
@@ -55,6 +56,7 @@ export class NativeTransport implements Transport {
   topology: Transport['topology'];
   readonly resends = false;
   isHealthy = true;
+  readonly turns = new TurnKeeper(timers);
   readonly #addon: Addon;
   readonly #target: NativeTarget;
   readonly #settings: TransportSettings;
@@ -158,6 +160,7 @@ export class NativeTransport implements Transport {
     const listener: Listener = (event, batch, count, bytes, text = '') => {
       // A stopped session's last reports mean nothing now.
       if (listener !== this.#listener) return;
+      this.turns.noteReport();
       if (event === ANSWERED) this.#takeAnswers(batch, count, bytes, text);
       else if (event >= REPLIED) this.#takeOutcome(event, batch, count, bytes as ArrayBuffer, text);
       else if (event === DOWN) this.isHealthy = false;

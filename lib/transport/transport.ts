@@ -3,6 +3,7 @@
 import type { RateLimiterError } from '../common/errors';
 import type { Input } from '../protocol/calls';
 import type { Codec, Output } from '../protocol/codec';
+import type { TurnKeeper } from './turn-keeper';
 
 /**
  * Gets the outcome of each command of one `send`, exactly once and never before `send` returns.
@@ -44,6 +45,8 @@ export interface Transport {
   readonly resends: boolean;
   /** False from a failure until every server is connected and answering again. */
   readonly isHealthy: boolean;
+  /** Only where replies do not come through the event loop's own sockets. */
+  readonly turns?: TurnKeeper;
   /** Sends RESP commands, given in a row, and keeps their order for each server unless they are urgent. */
   send(commands: Uint8Array, options: SendOptions, receiver: Receiver): void;
   /** Sends calls, as script commands. */

@@ -126,10 +126,11 @@ export class Batcher {
     this.#calls = [];
     const batch = this.#deadlines.watch(calls, this.#startedAt, false);
     const mayShare = this.#mayShareCommand(calls);
-    if (typeof mayShare === 'boolean' && !this.#lastHeld && !writingBack && this.#groupChecks.length === 0)
+    // Later batches wait behind a held one, so a batch that waits for something else lets the loop turn too.
+    const delay = writingBack ?? this.#connection.transport.turns?.overdueTurn(this.#startedAt);
+    if (typeof mayShare === 'boolean' && !this.#lastHeld && !delay && this.#groupChecks.length === 0)
       launch(batch, !mayShare);
-    else
-      this.#hold(batch, Promise.all([mayShare, ...this.#groupChecks.splice(0), writingBack, this.#lastHeld]));
+    else this.#hold(batch, Promise.all([mayShare, ...this.#groupChecks.splice(0), delay, this.#lastHeld]));
   }
 
   #mayShareCommand(calls: readonly Call[]): MaybePromise<boolean> {
