@@ -134,9 +134,7 @@ test('an address that cannot be reached is traced to who announced it', async ()
     config: [`cluster-announce-port ${hidden.port}`],
   });
   await expect(make(2, redis).ready()).rejects.toThrow(
-    new RegExp(
-      `${hidden.port}: Connection refused.*:${nodes[0].port} announced.*client with its own address map`,
-    ),
+    new RegExp(`${hidden.port}: .*refused.*:${nodes[0].port} announced.*client with its own address map`),
   );
 });
 

@@ -24,7 +24,7 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
     const limiter = open(2, 60, { redis: via(server.url), ...(isNative && PATIENT) });
     const decisions = await inTurn(3, () => limiter.consume('a'));
     expect(decisions).toMatchObject([true, true, false].map((allowed) => ({ allowed, degraded: true })));
-    const cause = isNative ? 'Connection refused' : 'the client did not connect';
+    const cause = isNative ? '.*refused' : 'the client did not connect';
     const message = new RegExp(
       `127.0.0.1:${server.port}: ${cause}.*limiting per process.*'2/60000'.*'memory'`,
     );

@@ -24,7 +24,7 @@ describe.each(['memory', 'allow', 'deny', 'throw'])("under '%s'", (onStoreError)
     for (const call of [() => limiter.reset('a'), () => limiter.block('a', 5), () => limiter.ready()]) {
       const error = await call().catch((thrown) => thrown);
       expect(error).toBeInstanceOf(RateLimiter.RateLimiterError);
-      expect(error).toMatchObject({ ...unavailable, message: expect.stringContaining('Connection refused') });
+      expect(error).toMatchObject({ ...unavailable, message: expect.stringContaining('refused') });
     }
     expect(warnings()).toMatchObject([
       { message: expect.stringContaining(`onStoreError: '${onStoreError}'`) },

@@ -46,7 +46,7 @@ impl Network for SystemNetwork {
     fn open_tcp(&self, to: SocketAddr) -> Pending<Box<dyn Socket>> {
         let host = self.host.clone();
         Box::pin(async move {
-            let stream = TcpStream::connect(to).await?;
+            let stream = connect(to).await?;
             stream.set_nodelay(true)?;
             SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
             Ok(match host {
@@ -55,6 +55,47 @@ impl Network for SystemNetwork {
             })
         })
     }
+}
+
+#[cfg(not(windows))]
+async fn connect(to: SocketAddr) -> io::Result<TcpStream> {
+    TcpStream::connect(to).await
+}
+
+/// Windows tries a refused connection again for 2 s, which would pass for a silent server. As in Node,
+/// loopback is spared that. Elsewhere the same setting would also stop a lost packet from being sent again.
+#[cfg(windows)]
+async fn connect(to: SocketAddr) -> io::Result<TcpStream> {
+    use std::os::windows::io::AsRawSocket;
+    use std::ptr::null_mut;
+    use tokio::net::TcpSocket;
+    use windows_sys::Win32::Networking::WinSock as ws;
+
+    let socket = match to {
+        SocketAddr::V4(_) => TcpSocket::new_v4(),
+        SocketAddr::V6(_) => TcpSocket::new_v6(),
+    }?;
+    if to.ip().is_loopback() {
+        let once = ws::TCP_INITIAL_RTO_PARAMETERS {
+            Rtt: u16::MAX,
+            MaxSynRetransmissions: ws::TCP_INITIAL_RTO_NO_SYN_RETRANSMISSIONS as u8,
+        };
+        // SAFETY: the socket is open, and the call only reads `once`. If it fails, a refusal is merely slow.
+        unsafe {
+            ws::WSAIoctl(
+                socket.as_raw_socket() as ws::SOCKET,
+                ws::SIO_TCP_INITIAL_RTO,
+                (&raw const once).cast(),
+                size_of_val(&once) as u32,
+                null_mut(),
+                0,
+                &mut 0,
+                null_mut(),
+                None,
+            );
+        }
+    }
+    socket.connect(to).await
 }
 
 #[cfg(unix)]
