@@ -22,6 +22,7 @@ const MUST_OCCUR = [
   'waiters admitted',
   'waiters aborted',
   'waiters admitted to a group',
+  'waiting groups checked for all or nothing',
   'waiters admitted to a permit',
   'waiters admitted to a new period',
   ...forEachBudget('admissions in an outage', 'ids checked', 'ids checked after a shutdown'),
@@ -31,6 +32,7 @@ const SHOWN = [
   'uses judged',
   ...MUST_OCCUR,
   'lost permits',
+  'waiters that missed a new period',
   ...forEachBudget('units due', 'units over, from calls in doubt'),
 ];
 
@@ -140,6 +142,9 @@ class Judge {
 
   #checkTested({ topology, usage, tally }, calmAt) {
     for (const event of MUST_OCCUR) if (!tally[event]) this.fail(`${topology}: the count of '${event}' is 0`);
+    // Some do in an outage or a freeze, or when others fill it first.
+    if (tally['waiters that missed a new period'] > tally['waiters admitted to a new period'])
+      this.fail(`${topology}: most of a quota's waiters missed the new period`);
     // This shows both that the load can pass a limit, and that the faults left nothing taken.
     for (const [name, { limit }] of Object.entries(LIMITS))
       if (usage.fullest(name, calmAt) < limit)

@@ -109,7 +109,7 @@ function permits(redis, journal) {
   limiter.on('lost', () => journal.count('lost permits'));
   return async () => {
     const id = oneIn(10) ? randomUUID() : busyId('permits');
-    const waits = oneIn(10);
+    const waits = isBusy(id) && oneIn(10);
     const call = waits ? journal.waited(() => limiter.wait(id)) : journal.timed(() => limiter.acquire(id));
     const { answer: permit, end: start } = await call;
     if (!permit.allowed) return;
@@ -143,18 +143,20 @@ function quota(redis, journal) {
     const call = await journal.timed(() => limiter.consume(id, { anchor }));
     if (isAdmitted(call.answer)) journal.noteUse('quota', id, call);
     if (call.answer.allowed || call.end >= anchor || !oneIn(10)) return;
-    // The period after the next is a day away.
-    const signal = AbortSignal.timeout(WINDOW_MS);
+    // Others may fill the next period first, and the one after it is a day away.
+    const signal = AbortSignal.timeout(WINDOW_MS + 500);
     const wait = await journal.waited(() => limiter.wait(id, { anchor, signal }));
+    if (!wait.answer) journal.count('waiters that missed a new period');
     if (!wait.answer || !isAdmitted(wait.answer)) return;
-    journal.noteUse('quota', id, lastTry(wait.answer));
+    // Otherwise its process was frozen, and Redis may have lost the id's count since.
+    if (quotaIdAt(wait.end) === id) journal.noteUse('quota', id, lastTry(wait.answer));
     if (wait.end >= anchor) journal.count('waiters admitted to a new period');
   };
 }
 
 function waiters(redis, journal) {
   const options = { redis, onStoreError: 'deny' };
-  const [log, paced] = [open('waited', options), openBucket(options)];
+  const [log, paced, witness] = [open('waited', options), openBucket(options), open('witness', options, 10)];
 
   async function waitAlone(id, line) {
     const cost = 1 + randomInt(4);
@@ -163,11 +165,22 @@ function waiters(redis, journal) {
   }
 
   async function waitInGroup(id, line) {
+    const witnessId = randomUUID();
+    const errorsBefore = witness.stats().storeErrors;
     const entries = [
       { limiter: log, id },
       { limiter: paced, id: surgingId('bucket') },
     ];
-    const { answer } = await journal.waited(() => RateLimiter.waitAll(entries, line));
+    const all = [...entries, { limiter: witness, id: witnessId }];
+    const { answer, start } = await journal.waited(() => RateLimiter.waitAll(all, line));
+    // A try that was on its way at the abort is given back afterwards.
+    do await sleep(HOLD_STEP_MS);
+    while (!answer && witness.stats().pending + log.stats().pending + paced.stats().pending > 0);
+    const peek = await journal.timed(() => witness.peek(witnessId));
+    const chargedFrom = answer ? lastTry(answer.decisions[0]).start : peek.end;
+    const isClear = witness.stats().storeErrors === errorsBefore && peek.end - chargedFrom < WINDOW_MS;
+    if (isClear) journal.count('waiting groups checked for all or nothing');
+    if (isClear && peek.answer.count !== (answer ? 1 : 0)) journal.noteSplitGroup({ start, end: peek.end });
     if (!answer) return;
     journal.count('waiters admitted to a group');
     for (const [at, entry] of entries.entries())
