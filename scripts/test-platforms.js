@@ -17,16 +17,18 @@ const { unpackTarball } = require('./platforms/tools');
 const { fail, installPackages, root, toolsFolder } = require('./shell');
 const { provideOpenssl, provideRedis } = require('./toolchains');
 
+const ownLibc = () => (process.report.getReport().header.glibcVersionRuntime ? '-gnu' : '-musl');
+
 /** `binary` is how the name of the one that must load begins. */
 const PLATFORMS = {
   windows: { binary: 'win32-x64', open: nodes.underWine },
   musl: { binary: 'linux-x64-musl', open: nodes.onMusl },
-  arm64: { binary: 'linux-arm64-gnu', open: nodes.onArm64 },
-  'musl-arm64': { binary: 'linux-arm64-musl', open: nodes.onMuslArm64 },
+  arm64: { binary: 'linux-arm64-gnu', open: nodes.onArm64, isEmulated: true },
+  'musl-arm64': { binary: 'linux-arm64-musl', open: nodes.onMuslArm64, isEmulated: true },
   'node-22': { binary: 'linux-x64-gnu', open: nodes.ofVersion('22.24.0') },
   'node-24': { binary: 'linux-x64-gnu', open: nodes.ofVersion('24.24.0') },
   here: {
-    binary: `${process.platform}-${process.arch}`,
+    binary: `${process.platform}-${process.arch}${process.platform === 'linux' ? ownLibc() : ''}`,
     open: () => ({ command: [process.execPath], env: process.env }),
   },
 };
@@ -53,7 +55,7 @@ async function startLinuxSide() {
 }
 
 async function passesOn(name, cwd, jestArgs) {
-  const { binary, open } = PLATFORMS[name];
+  const { binary, open, isEmulated } = PLATFORMS[name];
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'sliding-platform-'));
   const { command, env, stop } = open(scratch);
   const linuxSide = binary.startsWith('win32') ? await startLinuxSide() : undefined;
@@ -68,7 +70,7 @@ async function passesOn(name, cwd, jestArgs) {
   const file = fs.openSync(log, 'w');
   const jest = spawn(program, args, {
     cwd,
-    env: { ...env, TEST_PLATFORM: binary, TEST_LINUX_SIDE: linuxSide?.address },
+    env: { ...env, TEST_PLATFORM: binary, TEST_EMULATED: isEmulated, TEST_LINUX_SIDE: linuxSide?.address },
     stdio: ['ignore', file, file],
   });
   const [code] = await once(jest, 'exit');

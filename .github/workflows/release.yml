@@ -92,7 +92,7 @@ jobs:
       - if: runner.os == 'Windows'
         uses: Vampire/setup-wsl@v6
         with:
-          distribution: Ubuntu-24.04
+          distribution: Debian-12
           wsl-version: 1
           additional-packages: nodejs openssl redis-server
       - uses: actions/download-artifact@v5

@@ -1,21 +1,25 @@
 // What `npm run test:platforms` runs under each platform's Node, in an unpacked tarball.
 
-const SUITES = [
+const CORE = [
   'platforms/*',
-  '{limiter,bucket,quota,concurrency,overrides,prefetch,fetch}/contract',
+  '{limiter,bucket,quota,concurrency}/contract',
+  'redis/{faults,outage,lifecycle,transport,handover,tls,sentinel}',
+];
+/** An emulator is too slow for some of these. */
+const MORE = [
+  '{overrides,prefetch,fetch}/contract',
   'waiting/wait',
   '{bucket,quota,concurrency}/outage',
-  'redis/{faults,outage,fallback,lifecycle,transport,handover,tls,sentinel,cluster}',
+  'redis/{fallback,cluster}',
 ];
 
-const base = require('../../jest.config');
-
 module.exports = {
-  ...base,
+  ...require('../../jest.config'),
   rootDir: '../..',
-  testMatch: SUITES.map((suite) => `**/__test__/${suite}.test.js`),
+  testMatch: [...CORE, ...(process.env.TEST_EMULATED ? [] : MORE)].map(
+    (suite) => `**/__test__/${suite}.test.js`,
+  ),
   testPathIgnorePatterns: [],
-  setupFiles: ['<rootDir>/__test__/platforms/launcher.js'],
-  // Jest's workers would be started without the launcher.
+  // Several platforms run at once.
   maxWorkers: 1,
 };

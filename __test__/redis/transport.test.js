@@ -247,13 +247,16 @@ describe('setting up a connection', () => {
   });
 });
 
-const onLinux = process.platform === 'linux' ? test : test.skip;
+/** The library that the test compiles is for this machine's own processor. */
+const onOwnLinux = process.platform === 'linux' && !process.env.TEST_EMULATED ? test : test.skip;
 
-onLinux('a name that takes longer to look up than an attempt lasts connects in the background', async () => {
-  const cwd = tempFolder();
-  fs.writeFileSync(
-    path.join(cwd, 'slow.c'),
-    `#define _GNU_SOURCE
+onOwnLinux(
+  'a name that takes longer to look up than an attempt lasts connects in the background',
+  async () => {
+    const cwd = tempFolder();
+    fs.writeFileSync(
+      path.join(cwd, 'slow.c'),
+      `#define _GNU_SOURCE
     #include <dlfcn.h>
     #include <unistd.h>
     int getaddrinfo(void *host, void *service, void *hints, void *found) {
@@ -261,15 +264,16 @@ onLinux('a name that takes longer to look up than an attempt lasts connects in t
       sleep(2);
       return real(host, service, hints, found);
     }`,
-  );
-  await run('cc', ['-shared', '-fPIC', '-o', 'slow.so', 'slow.c', '-ldl'], { cwd });
-  const { port } = await startRedis();
-  const task = async (Limiter, redis) => {
-    const limiter = new Limiter(5, 60, { redis, onStoreError: 'throw' });
-    const cause = await limiter.consume('a').catch(({ message }) => message);
-    while (!(await limiter.consume('a').catch(() => false))) await new Promise((go) => setTimeout(go, 50));
-    return cause;
-  };
-  const env = { LD_PRELOAD: path.join(cwd, 'slow.so') };
-  expect((await inProcess(task, `localhost:${port}`, { env })).result).toContain('look-up of its name');
-});
+    );
+    await run('cc', ['-shared', '-fPIC', '-o', 'slow.so', 'slow.c', '-ldl'], { cwd });
+    const { port } = await startRedis();
+    const task = async (Limiter, redis) => {
+      const limiter = new Limiter(5, 60, { redis, onStoreError: 'throw' });
+      const cause = await limiter.consume('a').catch(({ message }) => message);
+      while (!(await limiter.consume('a').catch(() => false))) await new Promise((go) => setTimeout(go, 50));
+      return cause;
+    };
+    const env = { LD_PRELOAD: path.join(cwd, 'slow.so') };
+    expect((await inProcess(task, `localhost:${port}`, { env })).result).toContain('look-up of its name');
+  },
+);

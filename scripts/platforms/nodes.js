@@ -10,11 +10,15 @@ const { crossCompiling, fromDebian13, fromNpm, fromPypi } = require('./tools');
 const NODE_20 = '20.20.2';
 const ARM64_LIBRARIES = '/usr/aarch64-linux-gnu';
 
-/** An environment that has Jest's resolver, which is native too, for another platform. */
-function withResolver(platform) {
+/** The environment of another platform's Node. Jest's resolver is native too, so it needs that platform's. */
+function environmentFor(platform) {
   const { version } = require('unrs-resolver/package.json');
   const folder = fromNpm(`@unrs/resolver-binding-${platform}@${version}`);
-  return { ...process.env, NAPI_RS_NATIVE_LIBRARY_PATH: path.join(folder, `resolver.${platform}.node`) };
+  return {
+    ...process.env,
+    NODE_OPTIONS: `--require ${JSON.stringify(require.resolve('./preload'))}`,
+    NAPI_RS_NATIVE_LIBRARY_PATH: path.join(folder, `resolver.${platform}.node`),
+  };
 }
 
 /** Rust takes its random numbers from a DLL that came after Wine 8. This one passes the call to an older one. */
@@ -32,7 +36,7 @@ function underWine(scratch) {
   provide('wine', { apt: 'wine' });
   // Outside the checkout: it links to the root of the file system, and linters would follow that.
   const prefix = path.join(scratch, 'wine');
-  const env = { ...withResolver('win32-x64-msvc'), WINEPREFIX: prefix, WINEDEBUG: '-all' };
+  const env = { ...environmentFor('win32-x64-msvc'), WINEPREFIX: prefix, WINEDEBUG: '-all' };
   run('winecfg', ['-v', 'win10'], { env, stdio: 'ignore' });
   provideProcessPrng(prefix);
   // Drive Z: is Linux's root, so Redis can read what the tests write there.
@@ -49,7 +53,7 @@ function launched(scratch, platform, words) {
   const launcher = path.join(scratch, 'node');
   const quoted = words.map((word) => `'${word.replaceAll("'", "'\\''")}'`);
   fs.writeFileSync(launcher, `#!/bin/sh\nexec ${quoted.join(' ')} "$@"\n`, { mode: 0o755 });
-  return { command: [launcher], env: { ...withResolver(platform), TEST_NODE_LAUNCHER: launcher } };
+  return { command: [launcher], env: { ...environmentFor(platform), TEST_NODE_LAUNCHER: launcher } };
 }
 
 function qemu() {
