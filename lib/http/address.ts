@@ -28,6 +28,13 @@ function ipv4Client(address: ipaddr.IPv6): string | undefined {
   }
 }
 
+/** The library can do this only from text, and parsing that again would double the time. */
+function subnetOf({ parts }: ipaddr.IPv6, length: number): string {
+  const hostBitsOf = (index: number) => Math.min(16, Math.max(0, 16 * (index + 1) - length));
+  const network = parts.map((part, index) => (part >> hostBitsOf(index)) << hostBitsOf(index));
+  return `${new ipaddr.IPv6(network)}/${length}`;
+}
+
 /**
  * One key per client, without the port. An IPv6 address becomes its subnet, since one customer holds a whole
  * subnet. An IPv6 address that stands for an IPv4 one becomes that IPv4 address.
@@ -45,8 +52,6 @@ export function addressKey(
     bare = bare.replace(PORT, '');
     if (!ipaddr.IPv6.isValid(bare)) return address;
   }
-  return (
-    ipv4Client(ipaddr.IPv6.parse(bare)) ??
-    `${ipaddr.IPv6.networkAddressFromCIDR(`${bare}/${ipv6Subnet}`)}/${ipv6Subnet}`
-  );
+  const parsed = ipaddr.IPv6.parse(bare);
+  return ipv4Client(parsed) ?? subnetOf(parsed, ipv6Subnet);
 }

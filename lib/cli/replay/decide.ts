@@ -20,6 +20,12 @@ const KEY = 'replay';
 const CLOCK_END = 2 ** 42;
 const PROGRESS_STEP = 2 ** 14;
 
+function totalCost(traffic: Traffic, requests: ReturnType<ByIdAndTime>): number {
+  let total = 0;
+  for (let at = 0; at < requests.length; at++) total += traffic.costOf(requests[at]);
+  return total;
+}
+
 export async function decide(
   traffic: Traffic,
   requestsOf: ByIdAndTime,
@@ -34,15 +40,21 @@ export async function decide(
   const algorithm = burst === undefined ? 'log' : 'bucket';
   const open = () => new RateLimiter(windows, { algorithm, burst, store: 'memory', clock: () => now });
   let limiter = open();
+  const alwaysFits = burst ?? Math.min(...limits.map(({ limit }) => limit));
 
   for (let id = 0; id < traffic.ids.count; id++) {
+    const requests = requestsOf(id);
+    // Most ids never ask for as much in all as one window holds.
+    if (totalCost(traffic, requests) <= alwaysFits) {
+      done += requests.length;
+      continue;
+    }
     if (now > CLOCK_END) {
       await limiter.close();
       [now, limiter] = [0, open()];
     }
     // A bucket may take longer than a window to refill.
     if (burst !== undefined) await limiter.reset(KEY);
-    const requests = requestsOf(id);
     const shift = now + longestMs - traffic.times[requests[0]];
     for (let at = 0; at < requests.length; at++) {
       const request = requests[at];
