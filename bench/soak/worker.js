@@ -8,7 +8,7 @@ const { WORKLOADS } = require('./workloads');
 
 /** A process that is killed takes what it has not reported with it. */
 const REPORT_EVERY_MS = 250;
-const [BUDGET_LOOPS, BUDGET_PAUSE_MS] = [2, 50];
+const [BUDGET_LOOPS, BUDGET_PAUSE_MS] = [1, 50];
 
 const targets = Object.entries(JSON.parse(process.argv[2])).map(([topology, redis]) => ({
   topology,

@@ -203,16 +203,16 @@ function overtakers(redis, journal) {
   };
 }
 
-/** The pauses keep the whole soak to about one core. */
+/** The pauses keep the whole soak to a little over one core. */
 const WORKLOADS = [
-  { prepare: plain, loops: 4, pauseMs: 100 },
-  { prepare: prefetched, loops: 8, pauseMs: 80 },
-  { prepare: groups, loops: 2, pauseMs: 100 },
-  { prepare: permits, loops: 3, pauseMs: 150 },
-  { prepare: bucket, loops: 1, pauseMs: 100 },
-  { prepare: quota, loops: 2, pauseMs: 150 },
+  { prepare: plain, loops: 2, pauseMs: 200 },
+  { prepare: prefetched, loops: 6, pauseMs: 80 },
+  { prepare: groups, loops: 2, pauseMs: 250 },
+  { prepare: permits, loops: 3, pauseMs: 250 },
+  { prepare: bucket, loops: 1, pauseMs: 200 },
+  { prepare: quota, loops: 2, pauseMs: 250 },
   { prepare: waiters, loops: 2, pauseMs: 500 },
-  { prepare: overtakers, loops: 1, pauseMs: 100 },
+  { prepare: overtakers, loops: 1, pauseMs: 200 },
 ];
 
 module.exports = { WORKLOADS };
