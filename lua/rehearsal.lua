@@ -19,7 +19,7 @@ end
 
 -- A server that only speaks the protocol may lack it, or its 48-bit numbers.
 local function usesStruct()
-  assert(struct.unpack('<I6', struct.pack('<I6', 2 ^ 40)) == 2 ^ 40)
+  assert(struct.unpack('<I6', struct.pack('<I6', 2 ^ 40)) == 2 ^ 40, 'no 48-bit numbers')
 end
 
 if ARGV[1] ~= 'denials' and not pcall(usesStruct) then

@@ -43,11 +43,7 @@ test.each(['TLSv1.2', 'TLSv1.3'])('presents a client certificate over %s', async
     port,
     tls: { ca, cert: certificates.read('client.crt'), key: certificates.read('client.key') },
   });
-  // Redis may hang up while the client is still writing, and that attempt never reads its reason.
-  const causeOfFailure = () => ready({ port, tls: { ca } }).catch(({ message }) => message);
-  const isHangUp = (cause) => /hangs up like this/.test(cause);
-  const { cause } = await until(() => causeOfFailure().then((cause) => !isHangUp(cause) && { cause }));
-  expect(cause).toContain('set tls.cert and tls.key');
+  await expect(ready({ port, tls: { ca } })).rejects.toThrow('set tls.cert and tls.key');
 });
 
 test('a plain URL for a TLS port names the fix', async () => {

@@ -1,8 +1,6 @@
 # What Redis adds to Lua 5.1, as far as the scripts use it.
 base: lua51
 globals:
-  # An error that `pcall` discards needs no message.
-  assert: { args: [{ type: any }, { type: string, required: false }] }
   KEYS: { any: true }
   ARGV: { any: true }
   redis.call: { args: [{ type: "..." }] }

@@ -122,13 +122,16 @@ const REMEDIES: [(&str, &str); 8] = [
     ("corrupt message", "check that this port speaks TLS"),
 ];
 
+const HUNG_UP: &str = "; a server hangs up like this at maxclients, or on a port without TLS. \
+    If it expects a client certificate, set tls.cert and tls.key";
+
 fn explain(error: io::Error) -> io::Error {
     let text = error.to_string();
     let remedy = match REMEDIES.iter().find(|(sign, _)| text.contains(sign)) {
         Some((_, remedy)) => format!("; {remedy}"),
         None if error.kind() == io::ErrorKind::InvalidData => String::new(),
-        // Redis hung up, and without TLS it could not say why.
-        None => "; a server hangs up like this at maxclients, or on a port without TLS".into(),
+        // Redis hung up. Without TLS it could not say why, and a write that fails never reads its reason.
+        None => HUNG_UP.into(),
     };
     io::Error::other(format!("TLS handshake failed: {text}{remedy}"))
 }
