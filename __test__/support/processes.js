@@ -6,6 +6,12 @@ const { root, until } = require('./util');
 
 const CLUSTER_BUS_OFFSET = 10_000;
 const handedOut = new Set();
+let ports = { first: 12_000, count: CLUSTER_BUS_OFFSET };
+
+/** For a long run: ports that no test takes while one of its servers is down, with their cluster buses. */
+function keepPortsApart() {
+  ports = { first: 1100, count: 900 };
+}
 
 function isFree(port) {
   return new Promise((resolve) => {
@@ -17,7 +23,7 @@ function isFree(port) {
 /** Below the ephemeral range, so that no outgoing connection takes it while a server is down. */
 async function freePort() {
   for (;;) {
-    const port = 12_000 + Math.floor(Math.random() * CLUSTER_BUS_OFFSET);
+    const port = ports.first + Math.floor(Math.random() * ports.count);
     if (handedOut.has(port)) continue;
     handedOut.add(port);
     if ((await isFree(port)) && (await isFree(port + CLUSTER_BUS_OFFSET))) return port;
@@ -65,4 +71,4 @@ async function inProcess(task, input, { flags = [], env } = {}) {
   return { result: JSON.parse(stdout), stderr };
 }
 
-module.exports = { freePort, inProcess, run, start };
+module.exports = { freePort, inProcess, keepPortsApart, run, start };

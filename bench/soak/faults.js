@@ -1,5 +1,6 @@
 // The servers of the soak, and what is done to them.
 
+const { keepPortsApart } = require('../../__test__/support/processes');
 const { startProxy } = require('../../__test__/support/proxy');
 const { startRedis } = require('../../__test__/support/redis');
 const {
@@ -34,6 +35,7 @@ async function freeze(server, ms) {
  * shuts down as it ends.
  */
 async function startServers() {
+  keepPortsApart();
   const single = await startRedis();
   const link = await startProxy(single);
   const { primary, replica, redis: sentinel } = await startSentinels();
