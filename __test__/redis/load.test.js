@@ -35,12 +35,12 @@ async function linkWith(relay) {
 }
 
 describe('through a link that is too slow', () => {
-  /** It passes 100 bytes of replies every 10 ms. */
-  async function slowLink() {
+  /** It passes `step` bytes of replies every 10 ms. */
+  async function slowLink(step = 100) {
     let [backlog, reader] = [Buffer.alloc(0), undefined];
     const timer = setInterval(() => {
-      reader?.write(backlog.subarray(0, 100));
-      backlog = backlog.subarray(100);
+      reader?.write(backlog.subarray(0, step));
+      backlog = backlog.subarray(step);
     }, 10);
     stopLater(() => clearInterval(timer));
     const link = await linkWith((bytes, client) => {
@@ -62,7 +62,8 @@ describe('through a link that is too slow', () => {
   });
 
   test('without it a burst stays exact, and one warning says what to set', async () => {
-    const limiter = make(50, { redis: await slowLink(), timeoutMs: 1000 });
+    // The link is in this process, and so is silent for as long as it takes to make the burst.
+    const limiter = make(50, { redis: await slowLink(20), timeoutMs: 4000 });
     await until(async () => !(await limiter.consume('a')).degraded);
     const decisions = await atOnce(20_000, () => limiter.consume('flood'));
     expect([admitted(decisions), decisions.some(({ degraded }) => degraded)]).toEqual([50, false]);
