@@ -5,20 +5,11 @@ const path = require('node:path');
 const { countOf, open: openPermits } = require('../concurrency/support');
 const { periodAround } = require('../quota/periods');
 const { openQuota } = require('../quota/support');
-const { client, statuses } = require('../support/apps');
-const { freePort, start } = require('../support/processes');
+const { statuses } = require('../support/apps');
+const { startExample } = require('../support/examples');
 const { startRedis, stoppedRedis } = require('../support/redis');
 const { open, PATIENT } = require('../support/stores');
 const { inTurn, root, tempFolder, until } = require('../support/util');
-
-async function startExample(file, server, env) {
-  const port = await freePort();
-  const app = start(process.execPath, [file], {
-    env: { PORT: port, HOST: '127.0.0.1', REDIS_URL: server.url, ...env },
-  });
-  await app.says(/Listening/);
-  return { app, ask: client(port) };
-}
 
 /** The Express example, in an app that has this version of Express installed. */
 function expressExample(version) {

@@ -1,8 +1,9 @@
 // The native binary, which no other test would miss in memory, since that falls back to wasm.
 
 const path = require('node:path');
-const { client, statuses } = require('../support/apps');
-const { freePort, inProcess, start } = require('../support/processes');
+const { statuses } = require('../support/apps');
+const { startExample } = require('../support/examples');
+const { inProcess } = require('../support/processes');
 const { startRedis } = require('../support/redis');
 const { inTurn, root } = require('../support/util');
 
@@ -16,11 +17,9 @@ test("the memory store runs on this platform's binary, and not on wasm", async (
 });
 
 test("the tutorial's server limits on Redis", async () => {
-  const [redis, port] = [await startRedis(), await freePort()];
-  const env = { PORT: port, HOST: '127.0.0.1', REDIS_URL: redis.url };
-  const app = start(process.execPath, ['examples/express.js'], { env });
-  await app.says(/Listening/);
-  const responses = await inTurn(7, () => client(port)('/api/resource?user=ada'));
+  const redis = await startRedis();
+  const { app, ask } = await startExample('examples/express.js', redis);
+  const responses = await inTurn(7, () => ask('/api/resource?user=ada'));
   expect(statuses(responses)).toEqual([200, 200, 200, 200, 200, 429, 429]);
   expect(responses.map(({ text }) => JSON.parse(text).currentCount)).toEqual([1, 2, 3, 4, 5, 6, 7]);
   expect([await redis.client.keys('*'), app.stderr]).toEqual([['sl:v1:5/10000:10000:ada'], '']);
