@@ -1,4 +1,4 @@
-const { startRedis, stoppedRedis } = require('../support/redis');
+const { REFUSED, startRedis, stoppedRedis } = require('../support/redis');
 const { open, PATIENT, record, strictRedis } = require('../support/stores');
 const { moveSlot, startCluster } = require('../support/topologies');
 const { admitted, atOnce, inTurn, until } = require('../support/util');
@@ -134,7 +134,7 @@ test('an address that cannot be reached is traced to who announced it', async ()
     config: [`cluster-announce-port ${hidden.port}`],
   });
   await expect(make(2, redis).ready()).rejects.toThrow(
-    new RegExp(`${hidden.port}: .*refused.*:${nodes[0].port} announced.*client with its own address map`),
+    new RegExp(`${hidden.port}: ${REFUSED}.*:${nodes[0].port} announced.*client with its own address map`),
   );
 });
 

@@ -3,7 +3,7 @@
 const { once } = require('node:events');
 const { LIBRARIES, startConnecting } = require('../support/clients');
 const { startDistantProxy, startProxy } = require('../support/proxy');
-const { startRedis, stoppedRedis } = require('../support/redis');
+const { REFUSED, startRedis, stoppedRedis } = require('../support/redis');
 const { open, PATIENT, record } = require('../support/stores');
 const { replicates } = require('../support/topologies');
 const { admitted, atOnce, inTurn, sleep, until, verdicts } = require('../support/util');
@@ -24,7 +24,7 @@ describe.each(['native', ...LIBRARIES])('%s', (way) => {
     const limiter = open(2, 60, { redis: via(server.url), ...(isNative && PATIENT) });
     const decisions = await inTurn(3, () => limiter.consume('a'));
     expect(decisions).toMatchObject([true, true, false].map((allowed) => ({ allowed, degraded: true })));
-    const cause = isNative ? '.*refused' : 'the client did not connect';
+    const cause = isNative ? REFUSED : 'the client did not connect';
     const message = new RegExp(
       `127.0.0.1:${server.port}: ${cause}.*limiting per process.*'2/60000'.*'memory'`,
     );

@@ -2,7 +2,7 @@
 
 const { once } = require('node:events');
 const RateLimiter = require('sliding-limiter');
-const { startRedis } = require('../support/redis');
+const { REFUSED, startRedis } = require('../support/redis');
 const { open, PATIENT, record } = require('../support/stores');
 const { inTurn, until, verdicts } = require('../support/util');
 
@@ -24,7 +24,7 @@ describe.each(['memory', 'allow', 'deny', 'throw'])("under '%s'", (onStoreError)
     for (const call of [() => limiter.reset('a'), () => limiter.block('a', 5), () => limiter.ready()]) {
       const error = await call().catch((thrown) => thrown);
       expect(error).toBeInstanceOf(RateLimiter.RateLimiterError);
-      expect(error).toMatchObject({ ...unavailable, message: expect.stringContaining('refused') });
+      expect(error).toMatchObject({ ...unavailable, message: expect.stringMatching(REFUSED) });
     }
     expect(warnings()).toMatchObject([
       { message: expect.stringContaining(`onStoreError: '${onStoreError}'`) },

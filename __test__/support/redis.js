@@ -93,4 +93,7 @@ async function startRedis(options) {
   return (await stoppedRedis(options)).start();
 }
 
-module.exports = { startRedis, stoppedRedis };
+/** How the system says that nothing listens on a port. Windows words it in several ways. */
+const REFUSED = process.platform === 'win32' ? '.*refused' : 'Connection refused';
+
+module.exports = { REFUSED, startRedis, stoppedRedis };
