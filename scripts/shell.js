@@ -94,6 +94,14 @@ function fromCondaForge(name, packages) {
   return folder && path.join(folder, 'bin');
 }
 
+/** Like `fromCondaForge`, for what has no other source. */
+function requireFromCondaForge(name, packages) {
+  return (
+    fromCondaForge(name, packages) ??
+    fail(`Could not install ${packages.join(' ')}. It takes micromamba, mamba or conda.`)
+  );
+}
+
 function withPath(...folders) {
   return { ...process.env, PATH: [...folders, process.env.PATH].join(path.delimiter) };
 }
@@ -103,6 +111,7 @@ module.exports = {
   fromCondaForge,
   installPackages,
   output,
+  requireFromCondaForge,
   root,
   run,
   runPackageBin,

@@ -2,7 +2,7 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
-const { fail, fromCondaForge, output, run, runPackageBin } = require('./shell');
+const { fail, output, requireFromCondaForge, run, runPackageBin } = require('./shell');
 const { provideTwemproxy } = require('./toolchains');
 
 const SERVERS = ['redis-server=6.2', 'redis-server=7', 'redis-server=8', 'valkey-server'];
@@ -13,8 +13,7 @@ const chosen = process.argv.length > 2 ? process.argv.slice(2) : SERVERS;
 run(process.execPath, ['scripts/build.js', '--wasm']);
 provideTwemproxy();
 for (const server of chosen) {
-  const bin = fromCondaForge(server.replace('=', '-'), [server]);
-  if (!bin) fail(`Could not install ${server}. This script needs micromamba, mamba or conda.`);
+  const bin = requireFromCondaForge(server.replace('=', '-'), [server]);
   const program = path.join(bin, server.split('=')[0]);
   if (!fs.existsSync(program)) fail(`${server} has no ${program}`);
   console.log(`\n${output(program, ['--version'])}`);

@@ -60,12 +60,10 @@ function provideOpenssl() {
 }
 
 /** Unpacks Debian's package and does not install it, which would start a service. */
-function unpackFromApt(name, folder) {
-  fs.rmSync(folder, { recursive: true, force: true });
-  fs.mkdirSync(folder, { recursive: true });
-  const download = () => tryRun('apt-get', ['-qq', 'download', name], { cwd: folder });
-  if (!download() && !(runApt('update') && download())) return false;
-  return tryRun('dpkg-deb', ['-x', fs.readdirSync(folder)[0], '.'], { cwd: folder });
+function unpackFromApt(name, cwd, settings = []) {
+  fs.mkdirSync(cwd, { recursive: true });
+  if (!tryRun('apt-get', ['-qq', ...settings, 'download', name], { cwd })) return false;
+  return tryRun('dpkg-deb', ['-x', fs.readdirSync(cwd).find((file) => file.endsWith('.deb')), '.'], { cwd });
 }
 
 function provideTwemproxy() {
@@ -73,8 +71,10 @@ function provideTwemproxy() {
   process.env.PATH += `${path.delimiter}${path.join(folder, 'usr/sbin')}`;
   const runs = () => output('nutcracker', ['--version']) !== undefined;
   if (runs()) return;
-  if (output('apt-get', ['--version']) && unpackFromApt('nutcracker', folder) && !runs())
-    installWithApt('libyaml-0-2');
+  fs.rmSync(folder, { recursive: true, force: true });
+  const unpack = () => unpackFromApt('nutcracker', folder);
+  const isUnpacked = output('apt-get', ['--version']) && (unpack() || (runApt('update') && unpack()));
+  if (isUnpacked && !runs()) installWithApt('libyaml-0-2');
   provide('nutcracker', { brew: 'nutcracker' });
 }
 
@@ -86,4 +86,5 @@ module.exports = {
   provideRedis,
   provideTwemproxy,
   rustFor,
+  unpackFromApt,
 };

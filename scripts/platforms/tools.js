@@ -2,8 +2,8 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
-const { fail, fromCondaForge, output, run, toolFolder, withPath } = require('../shell');
-const { CONDA_RUST } = require('../toolchains');
+const { fail, output, requireFromCondaForge, run, toolFolder, withPath } = require('../shell');
+const { CONDA_RUST, unpackFromApt } = require('../toolchains');
 
 /** conda-forge has no standard library for musl or MinGW, so those are built from `rust-src`. */
 const RUST_PACKAGES = [
@@ -14,16 +14,10 @@ const RUST_PACKAGES = [
   'rust-std-x86_64-apple-darwin',
 ];
 
-function fromConda(name, packages) {
-  return (
-    fromCondaForge(name, packages) ?? fail(`Could not install ${name}. It takes micromamba, mamba or conda.`)
-  );
-}
-
 /** The files of a PyPI package, as built for `platform` or else for this machine. */
 function fromPypi(name, spec, platform) {
   return toolFolder(name, (folder) => {
-    const python = path.join(fromConda('pip', ['python=3.12', 'pip']), 'python');
+    const python = path.join(requireFromCondaForge('pip', ['python=3.12', 'pip']), 'python');
     const wheel = ['--only-binary=:all:', ...(platform ? ['--platform', platform] : [])];
     run(python, [
       '-m',
@@ -76,9 +70,8 @@ function fromDebian13(name, architecture) {
       'Dir::State::status=/dev/null',
       `Dir::Cache=${cwd}/lists`,
     ].flatMap((setting) => ['-o', setting]);
-    for (const order of [['update'], ['download', name]])
-      run('apt-get', ['-qq', ...settings, ...order], { cwd });
-    run('dpkg-deb', ['-x', fs.readdirSync(cwd).find((file) => file.endsWith('.deb')), '.'], { cwd });
+    run('apt-get', ['-qq', ...settings, 'update']);
+    if (!unpackFromApt(name, cwd, settings)) fail(`Could not fetch ${name} of Debian 13.`);
     fs.rmSync(path.join(cwd, 'lists'), { recursive: true });
   });
 }
@@ -93,7 +86,10 @@ function systemMirror() {
 
 /** An environment with a Rust for every target, and zig as its C compiler and linker. */
 function crossCompiling() {
-  const rust = fromConda('cross', [...RUST_PACKAGES.map((name) => `${name}=${CONDA_RUST}`), 'zig=0.15.2']);
+  const rust = requireFromCondaForge('cross', [
+    ...RUST_PACKAGES.map((name) => `${name}=${CONDA_RUST}`),
+    'zig=0.15.2',
+  ]);
   return withPath(rust, path.join(fromPypi('cargo-zigbuild', 'cargo-zigbuild==0.23.4'), 'bin'));
 }
 
