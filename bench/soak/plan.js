@@ -1,7 +1,13 @@
 // The limits of the soak, and the ids that are pushed to them.
 
 const RateLimiter = require('../..');
+const { keyspaceOf } = require('../../dist/model/policy');
+const { bucket } = require('../../dist/rules/bucket');
+const { log } = require('../../dist/rules/log');
+const { permits } = require('../../dist/rules/permits');
+const { quota } = require('../../dist/rules/quota/rule');
 
+const DAY_MS = 86_400_000;
 const WINDOW_MS = 2000;
 const PREFETCH_MS = WINDOW_MS / 10;
 const LEASE_MS = 2000;
@@ -34,22 +40,22 @@ const BUDGETS = {
   'daily log': (options) => new RateLimiter(1e12, 86_400, { name: 'budget', ...options }),
   // No period ends during a run.
   'monthly quota': (options) =>
-    new RateLimiter.Quota(1e12, 'month', { name: 'budget', anchor: Date.now() - 86_400_000, ...options }),
+    new RateLimiter.Quota(1e12, 'month', { name: 'budget', anchor: Date.now() - DAY_MS, ...options }),
 };
 
 const quotaIdAt = (time) => Math.floor(time / QUOTA_ID_MS);
 const periodEndOf = (quotaId) => (quotaId + 0.5) * QUOTA_ID_MS;
 
-function keyspaceOf(name, rule) {
-  if (rule === 'permits') return `sl:c1:${name}`;
-  return `sl:${rule === 'bucket' ? 'b1' : 'v1'}:${name}:${WINDOW_MS}`;
+function keyOf(name, id, longestMs = WINDOW_MS) {
+  const rule = { log, bucket, permits, quota }[LIMITS[name].rule ?? 'log'];
+  return `${keyspaceOf({ rule, prefix: rule.defaultPrefix, name, longestMs })}:${id}`;
 }
 
 /** The keys that are in use now, or are about to be. */
 function busyKeys() {
-  const quotaKeys = [0, 1].map((ahead) => `sl:q1:quota:86400000:${quotaIdAt(Date.now()) + ahead}`);
-  const others = Object.entries(LIMITS).flatMap(([name, { rule, ids }]) =>
-    Array.from({ length: ids }, (_, id) => `${keyspaceOf(name, rule)}:${id}`),
+  const quotaKeys = [0, 1].map((ahead) => keyOf('quota', quotaIdAt(Date.now()) + ahead, DAY_MS));
+  const others = Object.entries(LIMITS).flatMap(([name, { ids }]) =>
+    Array.from({ length: ids }, (_, id) => keyOf(name, id)),
   );
   return [...quotaKeys, ...others];
 }

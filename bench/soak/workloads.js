@@ -27,13 +27,31 @@ function openBucket(options) {
   return open('bucket', { algorithm: 'bucket', burst, ...options }, rate);
 }
 
+async function consume(journal, limiter, id, options) {
+  const call = await journal.timed(() => limiter.consume(id, options));
+  if (isAdmitted(call.answer) && isBusy(id)) journal.noteUse(limiter.name, id, call, options?.cost);
+  return call;
+}
+
+/** An entry for a group. No other call has its id, so its count tells whether the group charged it. */
+function witnessOn(limiter, journal) {
+  const id = randomUUID();
+  const errorsBefore = limiter.stats().storeErrors;
+  return {
+    entry: { limiter, id },
+    async check(kind, { start, chargedFrom = start }, isCharged) {
+      const { answer, end } = await journal.timed(() => limiter.peek(id));
+      // A refund may have failed, or the hit expired.
+      if (limiter.stats().storeErrors > errorsBefore || end - chargedFrom >= WINDOW_MS) return;
+      journal.count(`${kind} checked for all or nothing`);
+      if (answer.count !== Number(isCharged)) journal.noteSplitGroup({ start, end });
+    },
+  };
+}
+
 function plain(redis, journal) {
   const limiter = open('plain', { redis });
-  return async () => {
-    const id = oneIn(2) ? busyId('plain') : randomUUID();
-    const call = await journal.timed(() => limiter.consume(id));
-    if (isAdmitted(call.answer) && isBusy(id)) journal.noteUse('plain', id, call);
-  };
+  return () => consume(journal, limiter, oneIn(2) ? busyId('plain') : randomUUID());
 }
 
 function prefetchedId() {
@@ -61,27 +79,16 @@ function prefetched(redis, journal) {
 
 function groups(redis, journal) {
   const limiters = ['user', 'org'].map((name) => open(name, { redis }));
-  const witness = open('witness', { redis }, 1);
-
-  /** No other call has the witness's id, so its count tells whether the group charged it. */
-  async function checkWitness(id, { answer: group, start }, errorsBefore) {
-    const { answer, end } = await journal.timed(() => witness.peek(id));
-    // A refund may have failed, or the hit expired.
-    if (witness.stats().storeErrors > errorsBefore || end - start >= WINDOW_MS) return;
-    journal.count('groups checked for all or nothing');
-    if (answer.count !== Number(group.allowed)) journal.noteSplitGroup({ start, end });
-  }
-
+  const witnesses = open('witness', { redis }, 1);
   return async () => {
     const busy = limiters.map((limiter) => ({ limiter, id: busyId(limiter.name) }));
-    const witnessId = oneIn(4) ? randomUUID() : undefined;
-    const entries = witnessId ? [...busy, { limiter: witness, id: witnessId }] : busy;
-    const errorsBefore = witness.stats().storeErrors;
+    const witness = oneIn(4) ? witnessOn(witnesses, journal) : undefined;
+    const entries = witness ? [...busy, witness.entry] : busy;
     const call = await journal.timed(() => RateLimiter.consumeAll(oneIn(2) ? entries : entries.toReversed()));
     if (call.answer.degraded) return;
     if (call.answer.allowed) for (const { limiter, id } of busy) journal.noteUse(limiter.name, id, call);
     else journal.count('denied groups');
-    if (witnessId) await checkWitness(witnessId, call, errorsBefore);
+    await witness?.check('groups', call, call.answer.allowed);
   };
 }
 
@@ -126,12 +133,10 @@ function permits(redis, journal) {
 
 function bucket(redis, journal) {
   const limiter = openBucket({ redis });
-  return async () => {
+  return () => {
     // Only a bucket that has rested shows its whole burst.
     const id = oneIn(4) ? randomUUID() : surgingId('bucket');
-    const cost = 1 + randomInt(2);
-    const call = await journal.timed(() => limiter.consume(id, { cost }));
-    if (isAdmitted(call.answer) && isBusy(id)) journal.noteUse('bucket', id, call, cost);
+    return consume(journal, limiter, id, { cost: 1 + randomInt(2) });
   };
 }
 
@@ -140,8 +145,7 @@ function quota(redis, journal) {
   return async () => {
     const id = quotaIdAt(Date.now());
     const anchor = periodEndOf(id);
-    const call = await journal.timed(() => limiter.consume(id, { anchor }));
-    if (isAdmitted(call.answer)) journal.noteUse('quota', id, call);
+    const call = await consume(journal, limiter, id, { anchor });
     if (call.answer.allowed || call.end >= anchor || !oneIn(10)) return;
     // Others may fill the next period first, and the one after it is a day away.
     const signal = AbortSignal.timeout(WINDOW_MS + 500);
@@ -156,7 +160,11 @@ function quota(redis, journal) {
 
 function waiters(redis, journal) {
   const options = { redis, onStoreError: 'deny' };
-  const [log, paced, witness] = [open('waited', options), openBucket(options), open('witness', options, 10)];
+  const [log, paced, witnesses] = [
+    open('waited', options),
+    openBucket(options),
+    open('witness', options, 10),
+  ];
 
   async function waitAlone(id, line) {
     const cost = 1 + randomInt(4);
@@ -165,22 +173,18 @@ function waiters(redis, journal) {
   }
 
   async function waitInGroup(id, line) {
-    const witnessId = randomUUID();
-    const errorsBefore = witness.stats().storeErrors;
+    const witness = witnessOn(witnesses, journal);
     const entries = [
       { limiter: log, id },
       { limiter: paced, id: surgingId('bucket') },
     ];
-    const all = [...entries, { limiter: witness, id: witnessId }];
+    const all = [...entries, witness.entry];
     const { answer, start } = await journal.waited(() => RateLimiter.waitAll(all, line));
     // A try that was on its way at the abort is given back afterwards.
     do await sleep(HOLD_STEP_MS);
-    while (!answer && witness.stats().pending + log.stats().pending + paced.stats().pending > 0);
-    const peek = await journal.timed(() => witness.peek(witnessId));
-    const chargedFrom = answer ? lastTry(answer.decisions[0]).start : peek.end;
-    const isClear = witness.stats().storeErrors === errorsBefore && peek.end - chargedFrom < WINDOW_MS;
-    if (isClear) journal.count('waiting groups checked for all or nothing');
-    if (isClear && peek.answer.count !== (answer ? 1 : 0)) journal.noteSplitGroup({ start, end: peek.end });
+    while (!answer && all.some(({ limiter }) => limiter.stats().pending > 0));
+    const chargedFrom = answer ? lastTry(answer.decisions[0]).start : Date.now();
+    await witness.check('waiting groups', { start, chargedFrom }, Boolean(answer));
     if (!answer) return;
     journal.count('waiters admitted to a group');
     for (const [at, entry] of entries.entries())
@@ -196,11 +200,7 @@ function waiters(redis, journal) {
 /** Plain calls, which would starve the waiters if those held no place. */
 function overtakers(redis, journal) {
   const limiter = open('waited', { redis, onStoreError: 'deny' });
-  return async () => {
-    const id = busyId('waited');
-    const call = await journal.timed(() => limiter.consume(id));
-    if (call.answer.allowed) journal.noteUse('waited', id, call);
-  };
+  return () => consume(journal, limiter, busyId('waited'));
 }
 
 /** The pauses keep the whole soak to a little over one core. */
