@@ -8,6 +8,14 @@ const PORT = /:\d+$/;
 
 const dotted = (high: number, low: number) => `${high >> 8}.${high & 0xff}.${low >> 8}.${low & 0xff}`;
 
+function parseIpv6(text: string): ipaddr.IPv6 | undefined {
+  try {
+    return ipaddr.IPv6.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** The client behind an IPv4 translator or tunnel. An IPv6 subnet would not tell such clients apart. */
 function ipv4Client(address: ipaddr.IPv6): string | undefined {
   const { parts } = address;
@@ -44,14 +52,11 @@ export function addressKey(
   ipv6Subnet = DEFAULT_IPV6_SUBNET,
 ): string | undefined {
   if (!address?.includes(':')) return address;
-  let bare = (BRACKETED.exec(address)?.[1] ?? address).split('%')[0];
+  const bare = (BRACKETED.exec(address)?.[1] ?? address).split('%')[0];
   const ipv4 = DOTTED_IPV4.exec(bare);
   if (ipv4) return ipv4[1];
-  if (!ipaddr.IPv6.isValid(bare)) {
-    // Some proxies add the port with no brackets.
-    bare = bare.replace(PORT, '');
-    if (!ipaddr.IPv6.isValid(bare)) return address;
-  }
-  const parsed = ipaddr.IPv6.parse(bare);
+  // Some proxies add the port with no brackets.
+  const parsed = parseIpv6(bare) ?? parseIpv6(bare.replace(PORT, ''));
+  if (!parsed) return address;
   return ipv4Client(parsed) ?? subnetOf(parsed, ipv6Subnet);
 }
