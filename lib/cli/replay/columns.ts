@@ -89,15 +89,14 @@ function defaultTime(file: string, sample: Sample, options: TimeOptions): Field[
 }
 
 /** The options overrule a logger's habits if they pick a message, or need fields that only other lines have. */
-function requestRuleFor(sample: Sample, options: ColumnOptions): RequestRule | undefined {
+function isOverruled(rule: RequestRule, sample: Sample, options: ColumnOptions): boolean {
   const { fields } = sample.format;
-  const rule = findRequestRule(sample);
   const picked = [...conditionsOn(fields, options.where).keys()];
-  if (!rule || picked.some((field) => MESSAGE_NAME.test(ownName(field)))) return undefined;
+  if (picked.some((field) => MESSAGE_NAME.test(ownName(field)))) return true;
   const isNamed = namedIn(options);
   const needed = fields.filter((field) => isNamed(field.name) && sample.rows.some(field.read));
   const requests = sample.rows.filter(rule.isRequest);
-  return needed.every((field) => requests.some(field.read)) ? rule : undefined;
+  return needed.some((field) => !requests.some(field.read));
 }
 
 /** The lines that a test picks may all come after the sample. The others are then the best guide. */
@@ -115,12 +114,13 @@ export function chooseColumns(file: string, whole: Sample, options: ColumnOption
   find('--where', whereColumns);
   const isPicked = matcher(conditionsOn(fields, options.where));
   const picked = narrowed(whole, isPicked);
-  const requestRule = requestRuleFor(picked, options);
+  const loggerRule = findRequestRule(picked);
+  const requestRule = loggerRule && isOverruled(loggerRule, picked, options) ? undefined : loggerRule;
   const sample = requestRule ? narrowed(picked, requestRule.isRequest) : picked;
 
   const time = options.time ? find('--time', options.time) : defaultTime(file, sample, options);
   const client = findClient(sample);
-  const isLog = holds === 'requests' || wrappers !== undefined || findRequestRule(picked) !== undefined;
+  const isLog = holds === 'requests' || wrappers !== undefined || loggerRule !== undefined;
   const isFree = (name: string) => fieldsCalled(fields, name).length === 0;
   let id: Field[] = client && isLog ? [client] : [];
   if (options.id?.join() === NO_ID && isFree(NO_ID)) id = [];
