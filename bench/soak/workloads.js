@@ -183,7 +183,8 @@ function waiters(redis, journal) {
     // A try that was on its way at the abort is given back afterwards.
     do await sleep(HOLD_STEP_MS);
     while (!answer && all.some(({ limiter }) => limiter.stats().pending > 0));
-    const chargedFrom = answer ? lastTry(answer.decisions[0]).start : Date.now();
+    // An aborted group has no hit that could expire, so it is checked however late.
+    const chargedFrom = answer ? lastTry(answer.decisions[0]).start : Number.POSITIVE_INFINITY;
     await witness.check('waiting groups', { start, chargedFrom }, Boolean(answer));
     if (!answer) return;
     journal.count('waiters admitted to a group');
@@ -200,7 +201,12 @@ function waiters(redis, journal) {
 /** Plain calls, which would starve the waiters if those held no place. */
 function overtakers(redis, journal) {
   const limiter = open('waited', { redis, onStoreError: 'deny' });
-  return () => consume(journal, limiter, busyId('waited'));
+  return async () => {
+    const id = busyId('waited');
+    const call = await journal.timed(() => limiter.consume(id));
+    // Under 'deny', a degraded admission would be a fault, so it counts too.
+    if (call.answer.allowed) journal.noteUse('waited', id, call);
+  };
 }
 
 /** The pauses keep the whole soak to a little over one core. */
